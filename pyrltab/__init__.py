@@ -1,0 +1,5 @@
+"""Tabular reinforcement learning: learners, exact solvers and tools for logged data."""
+
+from pyrltab._version import __version__ as __version__
+from pyrltab.errors import ConvergenceError as ConvergenceError
+from pyrltab.errors import DivergenceError as DivergenceError

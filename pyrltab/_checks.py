@@ -1,0 +1,60 @@
+"""Checks of single arguments. Each returns the plain value, or raises an error that names the argument."""
+
+import math
+import numbers
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+MAX_COUNT = 2**62
+
+
+def whole(name: str, value: Any, low: int = 0, high: int = MAX_COUNT) -> int:
+    """An integer from low to high. A float such as 1e6 counts if it is whole."""
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Real)):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    given: Any = value
+    if not low <= given <= high or given != int(given):
+        bounds = f"from {low} to {high:,}" if high < MAX_COUNT or given > high else f"of at least {low}"
+        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
+    return int(given)
+
+
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above_low: bool = False
+) -> float:
+    """A finite number from low to high; `above_low` leaves out low itself."""
+    if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    result = float(value)
+    if not (math.isfinite(result) and low <= result <= high) or (above_low and result == low):
+        left = "(" if above_low or low == -math.inf else "["
+        right = ")" if high == math.inf else "]"
+        raise ValueError(f"{name} must be a finite number in {left}{low:g}, {high:g}{right}, not {value!r}")
+    return result
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(map(repr, options))}")
+    return value
+
+
+def time_limit(max_steps: Any) -> int | None:
+    """A limit on an episode's steps; None or infinity means no limit."""
+    return None if max_steps is None or max_steps == math.inf else whole("max_steps", max_steps, 1)
+
+
+def thread_count(threads: Any) -> int:
+    """The threads asked for, or by default one for each core this process may use."""
+    if threads is not None:
+        return whole("threads", threads, 1, 4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

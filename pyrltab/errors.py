@@ -1,0 +1,15 @@
+"""Failures that are not bad input; bad input raises ValueError or TypeError."""
+
+from typing import Any
+
+
+class ConvergenceError(RuntimeError):
+    """A solver stopped short of its tolerance. `last` is the iterate it had reached."""
+
+    def __init__(self, message: str, last: Any = None) -> None:
+        super().__init__(message)
+        self.last = last
+
+
+class DivergenceError(FloatingPointError, ValueError):
+    """An agent's values grew without bound. Its table keeps the last finite values."""

@@ -1,0 +1,80 @@
+"""Build the Cython extensions. Everything else about the package is in pyproject.toml."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# PYRLTAB_CHECKED=1 turns Cython's bounds checks back on.
+CHECKED = os.environ.get("PYRLTAB_CHECKED") == "1"
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "freethreading_compatible": True,
+}
+
+# Fused multiply-adds would give different bits on different CPUs. The two math flags only let loops
+# with comparisons and square roots vectorise; they change no result.
+FLAGS = {
+    "unix": ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"],
+    "msvc": ["/O2", "/fp:precise"],
+}
+X86_TIER_FLAGS = {
+    "_lanes_avx2": {"unix": ["-mavx2", "-mbmi2"], "msvc": ["/arch:AVX2"]},
+    "_lanes_avx512": {
+        "unix": [
+            *("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mbmi2"),
+            "-mprefer-vector-width=512",
+        ],
+        "msvc": ["/arch:AVX512"],
+    },
+}
+
+
+class BuildExtensions(build_ext):
+    """Give each compiler its own flags, and use every core."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extension(self, ext: Extension) -> None:
+        family = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
+        tier_flags = X86_TIER_FLAGS.get(ext.name.rpartition(".")[2], {})
+        ext.extra_compile_args = FLAGS[family] + tier_flags.get(family, [])
+        super().build_extension(ext)
+
+
+def extensions() -> list[Extension]:
+    """Each src/<area>/_name.pyx becomes pyrltab._name."""
+    is_x86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+    return [
+        Extension(
+            f"pyrltab.{source.stem}",
+            [source.as_posix()],
+            include_dirs=[source.parent.as_posix()],
+            depends=[header.as_posix() for header in source.parent.glob("*.h")],
+        )
+        for source in sorted(Path("src").glob("*/_*.pyx"))
+        if is_x86 or source.stem not in X86_TIER_FLAGS
+    ]
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            extensions(),
+            build_dir="build/checked" if CHECKED else "build/cython",
+            compiler_directives=DIRECTIVES,
+            include_path=[area.as_posix() for area in Path("src").iterdir()],
+        ),
+        cmdclass={"build_ext": BuildExtensions},
+    )
