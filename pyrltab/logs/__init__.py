@@ -1,0 +1,1 @@
+"""Logged experience: reading it, modelling it, and estimating values from it."""
