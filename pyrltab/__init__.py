@@ -3,3 +3,6 @@
 from pyrltab._version import __version__ as __version__
 from pyrltab.errors import ConvergenceError as ConvergenceError
 from pyrltab.errors import DivergenceError as DivergenceError
+from pyrltab.models.env import Env as Env
+from pyrltab.models.labels import Labels as Labels
+from pyrltab.models.mdp import MDP as MDP

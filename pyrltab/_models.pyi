@@ -1,0 +1,23 @@
+from enum import IntEnum
+from typing import Any
+
+from pyrltab._typing import Bools, Floats, Ints
+
+class Fault(IntEnum):
+    NO_FAULT = 0
+    BAD_PROBABILITY = 1
+    BAD_NEXT_STATE = 2
+    BAD_REWARD = 3
+    BAD_NOISE = 4
+    BAD_SUM = 5
+    NO_ACTION = 6
+
+def copy_checked(
+    source: Any, target: Any, reward_by_pair: bool, terminal: Bools, legal: Bools, tolerance: float
+) -> tuple[Fault, int, int]: ...
+def mark_evident_terminals(outcomes: Any, offsets: Ints, n_actions: int, terminal: Bools) -> None: ...
+def expected_rewards(outcomes: Any) -> Floats: ...
+
+class Search:
+    def __init__(self, outcomes: Any, support: Bools, seen: Bools) -> None: ...
+    def endless_state(self) -> int | None: ...

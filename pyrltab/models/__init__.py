@@ -1,0 +1,1 @@
+"""Environments as the rest of the package sees them: labels, tables of outcomes and policies."""

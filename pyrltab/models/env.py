@@ -1,0 +1,27 @@
+"""The contract of an environment with integer states and actions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class Env:
+    """Subclass this for a simulator written in Python: set the two sizes, and write `reset` and `step`.
+
+    States are 0..n_states-1 and actions 0..n_actions-1. Optionally, `states` and `actions` name them,
+    `max_steps` has the caller truncate each episode, and `info["action_mask"]` marks the actions that
+    are legal in the state just returned. `rl.check_env` tests these promises.
+    """
+
+    n_states: int
+    n_actions: int
+    max_steps: int | None = None
+    states: Sequence[Any] | None = None
+    actions: Sequence[Any] | None = None
+
+    def reset(self, *, seed: int | None = None) -> tuple[int, dict[str, Any]]:
+        """Begin an episode and return `(state, info)`. A seed fixes all the randomness that follows."""
+        raise NotImplementedError(f"{type(self).__name__} must define reset(*, seed=None)")
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        """Take an action and return `(next_state, reward, terminated, truncated, info)`."""
+        raise NotImplementedError(f"{type(self).__name__} must define step(action)")

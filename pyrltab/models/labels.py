@@ -1,0 +1,197 @@
+"""Names for states and actions. Arrays and kernels use positions; people use labels."""
+
+import builtins
+import itertools
+import math
+import numbers
+import operator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab._typing import Ints
+
+MAX_LABELS = 2**31 - 1  # kernels hold an index in 32 bits
+
+
+class Labels(Sequence[Any]):
+    """An immutable sequence of distinct hashable labels, with `index(label)` in constant time."""
+
+    def __init__(self, labels: Iterable[Hashable]) -> None:
+        self._items: Sequence[Any]
+        self._positions: dict[Any, int] = {}
+        if isinstance(labels, Labels):
+            self._items, self._positions = labels._items, labels._positions
+            return
+        if isinstance(labels, _Product) or (isinstance(labels, builtins.range) and labels.step == 1):
+            self._items = labels
+            return
+        items = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+        if _counts_up(items):
+            self._items = builtins.range(items[0], items[0] + len(items))
+            return
+        self._items = items
+        try:
+            self._positions = dict(zip(items, itertools.count()))
+        except TypeError as error:
+            raise TypeError(f"labels must be hashable, such as numbers, text or tuples: {error}") from None
+        if len(self._positions) < len(items):
+            repeated = next(item for at, item in enumerate(items) if self._positions[item] != at)
+            raise ValueError(f"the label {repeated!r} appears more than once")
+
+    @staticmethod
+    def range(n: int, start: int = 0) -> "Labels":
+        """The n integers from `start`, in constant memory."""
+        return Labels(builtins.range(start, start + n))
+
+    @staticmethod
+    def product(*factors: Iterable[Hashable], keys: Sequence[str] | None = None) -> "Labels":
+        """Every tuple with one label from each factor, the last varying fastest; none is stored.
+
+        With `keys`, one for each factor, `index` also takes a dict.
+        """
+        return Labels(_Product(tuple(map(Labels, factors)), None if keys is None else tuple(keys)))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether these are plain 0..n-1."""
+        return isinstance(self._items, builtins.range) and self._items.start == 0
+
+    @property
+    def factors(self) -> "tuple[Labels, ...] | None":
+        """The factors, if this is a product."""
+        return self._items.factors if isinstance(self._items, _Product) else None
+
+    @property
+    def are_integers(self) -> bool:
+        """Whether the labels could be mistaken for positions."""
+        if isinstance(self._items, tuple):
+            return all(isinstance(item, (int, np.integer)) for item in self._items)
+        return isinstance(self._items, builtins.range)
+
+    def find(self, label: Any) -> int:
+        """The position of a label, or -1 if it is not here."""
+        items = self._items
+        if isinstance(items, builtins.range):
+            try:
+                position = operator.index(label) - items.start
+            except TypeError:
+                is_whole = isinstance(label, numbers.Real) and float(label).is_integer()
+                position = int(label) - items.start if is_whole else -1
+            return position if 0 <= position < len(items) else -1
+        if isinstance(items, _Product):
+            return items.find(label)
+        try:
+            return self._positions.get(label, -1)
+        except TypeError:
+            return -1
+
+    def index(self, label: Any) -> int:  # type: ignore[override]
+        """The position of a label."""
+        position = self.find(label)
+        if position < 0:
+            raise ValueError(f"{label!r} is not one of {self!r}")
+        return position
+
+    def __contains__(self, label: object) -> bool:
+        return self.find(label) >= 0
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return [self._items[at] for at in builtins.range(len(self))[position]]
+        return self._items[position]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Labels):
+            if self._items is other._items:
+                return True
+            if self.factors is not None and other.factors is not None:
+                return self.factors == other.factors
+            if type(self._items) is type(other._items):
+                return self._items == other._items
+        elif not isinstance(other, (list, tuple, builtins.range)):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __hash__(self) -> int:
+        return hash((len(self), *self[:2]))
+
+    def __repr__(self) -> str:
+        if len(self) <= 8:
+            return f"Labels({list(self)!r})"
+        return f"Labels([{self[0]!r}, {self[1]!r}, {self[2]!r}, ..., {self[-1]!r}], {len(self):,} in all)"
+
+
+def _counts_up(items: tuple[Any, ...]) -> bool:
+    if not items or type(items[0]) is not int:
+        return False
+    return all(type(item) is int and item == at for at, item in enumerate(items, items[0]))
+
+
+class _Product(Sequence[Any]):
+    def __init__(self, factors: tuple[Labels, ...], keys: tuple[str, ...] | None) -> None:
+        self.factors, self.keys = factors, keys
+        self.size = math.prod(map(len, factors))
+        if self.size > MAX_LABELS:
+            raise ValueError(f"{self.size:,} combinations are too many: a table holds {MAX_LABELS:,} at most")
+
+    def find(self, label: Any) -> int:
+        if isinstance(label, np.ndarray):
+            label = label.ravel().tolist()
+        elif self.keys is not None and isinstance(label, Mapping) and label.keys() == set(self.keys):
+            label = [label[key] for key in self.keys]
+        if not isinstance(label, (tuple, list)) or len(label) != len(self.factors):
+            return -1
+        position = 0
+        for factor, part in zip(self.factors, label, strict=True):
+            digit = factor.find(part)
+            if digit < 0:
+                return -1
+            position = position * len(factor) + digit
+        return position
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.product(*self.factors)
+
+    def __getitem__(self, position: Any) -> Any:
+        rest, parts = range(self.size)[position], []
+        for factor in reversed(self.factors):
+            rest, digit = divmod(rest, len(factor))
+            parts.append(factor[digit])
+        return tuple(reversed(parts))
+
+
+def as_labels(name: str, given: Any) -> Labels:
+    """Labels from an iterable of them, or 0..n-1 from a size."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return Labels.range(whole(name, given, 1, MAX_LABELS))
+    labels = given if isinstance(given, Labels) else Labels(given)
+    whole(f"the number of {name}", len(labels), 1, MAX_LABELS)
+    return labels
+
+
+def align(source: Labels, target: Labels, what: str) -> Ints | None:
+    """For each source label its position in `target`, or -1; None where the positions already agree.
+
+    Plain 0..n-1 is matched by position with n labels of another kind. Integers are matched by value.
+    """
+    if source == target:
+        return None
+    one_is_unlabelled = len(source) == len(target) and (source.is_default or target.is_default)
+    if one_is_unlabelled and not (source.are_integers and target.are_integers):
+        return None
+    positions = np.fromiter(map(target.find, source), np.int64, len(source))
+    if positions.max() < 0 or (one_is_unlabelled and positions.min() < 0):
+        raise ValueError(f"the {what} {source!r} cannot be matched by label with {target!r}")
+    return positions

@@ -1,0 +1,327 @@
+"""A finite Markov decision process, stored as a sparse table of outcomes."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pyrltab._checks import flag, time_limit
+from pyrltab._models import Search, expected_rewards
+from pyrltab._typing import Bools, Floats, frozen
+from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays
+from pyrltab.models.env import Env
+from pyrltab.models.inputs import start_distribution
+from pyrltab.models.labels import Labels, as_labels
+from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
+from pyrltab.models.outcomes import Outcomes as Outcomes
+
+_FIXED = frozenset((*Model._fields, "n_states", "n_actions", "max_steps"))
+_CACHED = ("_table", "_is_masked", "reachable", "expected_reward", "fingerprint")
+_UNCHANGED: Any = object()
+
+
+@dataclass(slots=True)
+class _Episode:
+    random: "np.random.Generator"
+    state: int
+    steps: int = 0
+
+
+class MDP(Env):
+    """An environment that knows its own table, so it can be solved exactly and learned in compiled code.
+
+    Build one with `from_arrays`, `from_function`, `from_table`, `from_outcomes` or `from_gymnasium`.
+    The table cannot be changed; `replace` gives a copy with another start or time limit.
+
+    Attributes:
+        outcomes: the probability, next state, reward and terminated flag of all that can follow each pair.
+        states, actions: labels, with `.index(label)`.
+        legal: (S, A), the pairs that have outcomes.
+        start: (S,), the distribution of an episode's first state.
+        terminal: (S,), the states where episodes end. Each action there ends again, for no reward.
+        max_steps: the step at which an episode is truncated, or None.
+    """
+
+    outcomes: Outcomes
+    states: Labels
+    actions: Labels
+    legal: Bools
+    start: Floats
+    terminal: Bools
+    _episode: _Episode | None = None
+
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        n_states: int | Iterable[Any],
+        n_actions: int | Iterable[Any],
+        *,
+        start: Any = None,
+        terminal: Any = None,
+        max_steps: float | None = None,
+    ) -> None:
+        """Check and copy a table already sorted by pair. Labels may stand in place of either size."""
+        states, actions = as_labels("states", n_states), as_labels("actions", n_actions)
+        self._adopt(checked_model(outcomes, states, actions, start=start, terminal=terminal), max_steps)
+
+    def _adopt(self, model: Model, max_steps: float | None = None) -> None:
+        freeze(model)
+        vars(self).update(
+            model._asdict(),
+            n_states=len(model.states),
+            n_actions=len(model.actions),
+            max_steps=time_limit(max_steps),
+        )
+
+    @property
+    def _model(self) -> Model:
+        return Model(*(getattr(self, name) for name in Model._fields))
+
+    @classmethod
+    def _of(cls, model: Model, max_steps: float | None) -> Self:
+        if cls.__init__ is not MDP.__init__:
+            raise TypeError(f"{cls.__name__} has its own constructor; call this method on rl.MDP")
+        mdp = cls.__new__(cls)
+        mdp._adopt(model, max_steps)
+        return mdp
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        state: Any,
+        action: Any,
+        probability: Any,
+        next_state: Any,
+        reward: Any,
+        terminated: Any,
+        *,
+        states: int | Iterable[Any],
+        actions: int | Iterable[Any],
+        start: Any = None,
+        terminal: Any = None,
+        reward_std: Any = None,
+        max_steps: float | None = None,
+    ) -> Self:
+        """Build from columns with one row for each outcome, in any order.
+
+        `state`, `action`, `next_state` and `terminal` hold indices into `states` and `actions`, which are
+        labels or sizes. `reward_std` adds Gaussian noise. A state with no rows is terminal if only
+        terminated outcomes enter it. `start` is as in `from_arrays`.
+        """
+        columns = state, action, probability, next_state, reward, terminated
+        model = model_from_rows(
+            *columns, states=states, actions=actions, start=start, terminal=terminal, reward_std=reward_std
+        )
+        return cls._of(model, max_steps)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        *,
+        start: Any = None,
+        terminal: Any = None,
+        legal: Any = None,
+        max_steps: float | None = None,
+        action_first: bool = False,
+        states: Iterable[Any] | None = None,
+        actions: Iterable[Any] | None = None,
+    ) -> Self:
+        """Build from transition and reward matrices. Sparse input is never made dense.
+
+        Args:
+            P: dense (S, A, S) or SciPy sparse (S*A, S); with `action_first`, (A, S, S) or a list of A
+                matrices. A row of zeros is an illegal pair. Rows within 1e-5 of 1 are renormalised.
+            R: (S,) paid on leaving a state, (S, A) whatever the layout of P, or shaped as P.
+            start: a state's index, an (S,) distribution or `{label: probability}`. By default uniform
+                over the states that are not terminal.
+            terminal: indices of the states where episodes end. Their rows of P and R are not read.
+            legal: (S, A) flags; the rows of other pairs are not read.
+            states, actions: labels.
+        """
+        model = model_from_arrays(
+            P,
+            R,
+            start=start,
+            terminal=terminal,
+            legal=legal,
+            action_first=flag("action_first", action_first),
+            states=states,
+            actions=actions,
+        )
+        return cls._of(model, max_steps)
+
+    @classmethod
+    def from_function(
+        cls,
+        outcomes: Callable[[Any, Any], Iterable[tuple[float, Any, float, bool]]],
+        *,
+        start: Any,
+        actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
+        max_steps: float | None = None,
+        max_states: int = 1_000_000,
+        progress: bool | None = None,
+    ) -> Self:
+        """Build from a function, finding the states that can be reached from the start.
+
+        Args:
+            outcomes: `outcomes(state, action)` yields `(probability, next_state, reward, terminated)`.
+                States and actions are any hashable labels; states are indexed in sorted order if they have one.
+            start: a label, or `{label: probability}`.
+            actions: a list, or a function that gives a state's legal actions.
+            max_states: finding more states than this is an error, so an infinite model fails quickly.
+        """
+        from pyrltab.models.function import model_from_function
+
+        return cls._of(model_from_function(outcomes, start, actions, max_states, progress), max_steps)
+
+    @staticmethod
+    def from_table(source: Any, **options: Any) -> "MDP":
+        """Build from a CSV or Parquet file, a data frame or a dict of columns, with a row for each outcome.
+
+        The keywords `state`, `action`, `next_state`, `probability`, `reward` and `terminated` name the
+        columns. `start`, `terminal` and `max_steps` complete the model.
+        """
+        from pyrltab.logs.model_table import mdp_from_table
+
+        return mdp_from_table(source, **options)
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, *, action_mask: bool = True) -> Self:
+        """Build from the `P` table of a Gymnasium environment or id, with its start and time limit.
+
+        Calling this vouches that `P` describes the environment. What is known to differ from its table,
+        such as a reward wrapper, is refused. Taxi's action mask becomes `legal` unless `action_mask=False`.
+        """
+        from pyrltab.models.gym_tables import read_table
+
+        mdp = read_table(env, flag("action_mask", action_mask))
+        return cls._of(mdp._model, mdp.max_steps)
+
+    def to_gymnasium(self) -> Any:
+        """This model as a `gymnasium.Env` with `Discrete` spaces, a `P` table and the same time limit."""
+        from pyrltab._optional import require
+
+        require("gymnasium", "gym")
+        from pyrltab.models.gym_export import TableEnv
+
+        return TableEnv(self)
+
+    def to_arrays(self) -> Arrays:
+        """The model as sparse `P` (S*A, S) and expected rewards `R` (S, A), with the same values.
+
+        If episodes can end outside the terminal states, one absorbing state is added at index S.
+        """
+        return arrays_from_mdp(self)
+
+    def replace(self, *, start: Any = _UNCHANGED, max_steps: float | None = _UNCHANGED) -> Self:
+        """A copy that shares the table. `start` is a label, `{label: probability}` or a distribution."""
+        other = type(self).__new__(type(self))
+        fields = vars(other)
+        fields.update(vars(self), _episode=None)
+        if max_steps is not _UNCHANGED:
+            fields["max_steps"] = time_limit(max_steps)
+        if start is not _UNCHANGED:
+            if isinstance(start, (int, np.integer)) and (start in self.states or self.states.are_integers):
+                start = {start: 1}
+            fields["start"] = frozen(start_distribution(start, self.states, self.terminal))
+            for name in _CACHED:
+                fields.pop(name, None)
+        return other
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """(S,), the states in which an agent can be asked to act."""
+        seen = self.start > 0
+        if not (seen | self.terminal).all():
+            Search(self.outcomes, self.legal, seen)
+        return frozen(seen)
+
+    @cached_property
+    def expected_reward(self) -> Floats:
+        """(S, A), the mean reward of each pair; 0 for an illegal one."""
+        return frozen(expected_rewards(self.outcomes).reshape(self.legal.shape))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the table and the start distribution. Labels and the time limit are left out."""
+        import hashlib
+
+        digest = hashlib.sha256(repr(self.legal.shape).encode())
+        for column in (*self.outcomes, self.start):
+            if column is not None:
+                digest.update(column.data)
+        return digest.hexdigest()
+
+    @cached_property
+    def _table(self) -> Any:
+        from pyrltab._engine import Table
+
+        return Table(self.outcomes, self.start, self.n_actions)
+
+    @cached_property
+    def _is_masked(self) -> bool:
+        return not self.legal.all()
+
+    def _info(self, state: int) -> dict[str, Any]:
+        return {"action_mask": self.legal[state].astype(np.int8)} if self._is_masked else {}
+
+    def reset(self, *, seed: int | None = None) -> tuple[int, dict[str, Any]]:
+        """Begin an episode. If some pairs are illegal, `info["action_mask"]` marks the legal actions."""
+        last = self._episode
+        random = np.random.default_rng(seed) if seed is not None or last is None else last.random
+        state = self._table.draw_start(random.random())
+        self._episode = _Episode(random, state)
+        return state, self._info(state)
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        """Draw an outcome of an action, given by its index, in constant time."""
+        episode = self._episode
+        if episode is None:
+            raise RuntimeError("call reset() before step()")
+        action = operator.index(action)
+        if not 0 <= action < self.n_actions:
+            raise ValueError(f"action {action} is out of range; actions are 0 to {self.n_actions - 1}")
+        if self._is_masked and not self.legal[episode.state, action]:
+            raise ValueError(
+                f"action {self.actions[action]!r} is illegal in state {self.states[episode.state]!r}"
+            )
+        pair = episode.state * self.n_actions + action
+        state, reward, terminated, reward_std = self._table.draw(pair, episode.random.random())
+        if reward_std:
+            reward += reward_std * episode.random.standard_normal()
+        episode.state = state
+        episode.steps += 1
+        return (
+            state,
+            reward,
+            bool(terminated),
+            episode.steps >= (self.max_steps or math.inf),
+            self._info(state),
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED:
+            raise AttributeError(
+                f"an MDP's {name} is fixed; use replace(start=, max_steps=) or build another"
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _CACHED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        freeze(self._model)
+
+    def __repr__(self) -> str:
+        limit = "" if self.max_steps is None else f", max_steps={self.max_steps}"
+        sizes = (
+            f"{self.n_states:,} states, {self.n_actions:,} actions, {self.outcomes.offsets[-1]:,} outcomes"
+        )
+        return f"{type(self).__name__}({sizes}{limit})"

@@ -1,0 +1,154 @@
+"""The one reader of every form that a policy can take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import number
+from pyrltab._typing import Bools, Floats
+from pyrltab.models import inputs
+from pyrltab.models.labels import Labels, align, as_labels
+
+NO_RECOMMENDATION = -1
+
+
+def policy_matrix(
+    policy: Any,
+    states: Labels,
+    actions: Labels,
+    legal: Bools,
+    *,
+    needed: Bools | None = None,
+    name: str = "policy",
+) -> Floats:
+    """A policy as a new (S, A) array of probabilities.
+
+    `policy` is None (uniform over the legal actions), (S,) action indices with -1 for uniform, (S, A)
+    probabilities, a dict from state label to an action label or `{action label: probability}`, or an agent
+    or solution, which is aligned by label. Outside the (S,) mask `needed`, and where no action is legal,
+    a row that is missing or invalid becomes uniform.
+    """
+    reader = _Reader(states, actions, legal, needed, name)
+    if policy is None:
+        return reader.uniform(slice(None))
+    if isinstance(policy, Mapping):
+        return reader.finish(reader.from_dict(policy))
+    if hasattr(policy, "states") and hasattr(policy, "actions"):
+        return reader.finish(reader.from_owner(policy))
+    return reader.finish(reader.from_array(policy))
+
+
+class _Reader:
+    """Fills a matrix from any form, leaving a row of zeros where the policy gives nothing usable."""
+
+    def __init__(
+        self, states: Labels, actions: Labels, legal: Bools, needed: Bools | None, name: str
+    ) -> None:
+        self.states, self.actions, self.legal, self.name = states, actions, legal, name
+        self.needed: Bools = legal.any(axis=1) if needed is None else legal.any(axis=1) & needed
+
+    def uniform(self, rows: Any) -> Floats:
+        legal = self.legal[rows]
+        matrix: Floats = legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)
+        return matrix
+
+    def fault(self, state: int, problem: str) -> ValueError:
+        return ValueError(f"{self.name} in state {self.states[state]!r}: {problem}")
+
+    def first_needed(self, rows: Any) -> int | None:
+        found = np.flatnonzero(rows & self.needed)
+        return int(found[0]) if found.size else None
+
+    def from_array(self, policy: Any) -> Floats:
+        if callable(policy) or isinstance(policy, str):
+            raise TypeError(f"{self.name} must be an array, a dict, an agent or a solution, not {policy!r}")
+        given, shape = inputs.numeric(self.name, policy), self.legal.shape
+        if given.shape == shape:
+            return np.array(given, np.float64, order="C")
+        if given.shape != shape[:1]:
+            raise ValueError(
+                f"{self.name} has shape {given.shape}; it must be {shape[:1]} actions or {shape} probabilities"
+            )
+        is_action = (given >= 0) & (given < shape[1])
+        if given.dtype.kind == "f":
+            is_action &= given == np.floor(given)
+        is_open = given == NO_RECOMMENDATION
+        if (state := self.first_needed(~is_action & ~is_open)) is not None:
+            raise self.fault(state, f"{given[state]} is not an action; actions are 0 to {shape[1] - 1}")
+        matrix = np.zeros(shape)
+        matrix[is_action, given[is_action].astype(np.intp)] = 1
+        matrix[is_open] = self.uniform(is_open)
+        return matrix
+
+    def from_dict(self, policy: Mapping[Any, Any]) -> Floats:
+        matrix = np.zeros(self.legal.shape)
+        for label, choice in policy.items():
+            state = self.states.find(label)
+            if state < 0:
+                raise ValueError(
+                    f"{self.name} names the state {label!r}, which is not one of {self.states!r}"
+                )
+            if choice is None and None not in self.actions:
+                matrix[state] = self.uniform([state])
+                continue
+            for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
+                if (column := self.actions.find(action)) >= 0:
+                    matrix[state, column] = number(f"{self.name}[{label!r}][{action!r}]", weight)
+                elif self.needed[state] and weight != 0:
+                    raise self.fault(state, f"the action {action!r} is not one of {self.actions!r}")
+        return matrix
+
+    def from_owner(self, owner: Any) -> Floats:
+        policy = owner.policy if owner.states is not None else None
+        if policy is None:
+            raise ValueError(f"{self.name}: this {type(owner).__name__} has no policy yet")
+        if getattr(owner, "horizon", None) is not None:
+            raise ValueError(f"{self.name} has a row for each step; pass one of them, such as .policy[0]")
+        states, actions = as_labels("states", owner.states), as_labels("actions", owner.actions)
+        rows = align(states, self.states, f"{self.name}'s states")
+        columns = align(actions, self.actions, f"{self.name}'s actions")
+        if rows is None and columns is None:
+            return self.from_array(policy)
+
+        rows = np.arange(len(states)) if rows is None else rows
+        columns = np.arange(len(actions)) if columns is None else columns
+        all_legal = np.ones((len(states), len(actions)), np.bool_)
+        own = _Reader(states, actions, all_legal, None, self.name).from_array(policy)
+        is_open = (
+            np.asarray(policy) == NO_RECOMMENDATION if np.ndim(policy) == 1 else np.zeros(len(own), bool)
+        )
+        is_stray = (own[:, columns < 0] != 0).any(axis=1) & ~is_open & (rows >= 0) & self.needed[rows]
+        if is_stray.any():
+            row = int(is_stray.argmax())
+            action = actions[np.argmax((own[row] != 0) & (columns < 0))]
+            raise self.fault(rows[row], f"the action {action!r} is not one of {self.actions!r}")
+        matrix = np.zeros(self.legal.shape)
+        matrix[np.ix_(rows[rows >= 0], columns[columns >= 0])] = own[np.ix_(rows >= 0, columns >= 0)]
+        open_rows = rows[is_open & (rows >= 0)]
+        matrix[open_rows] = self.uniform(open_rows)
+        return matrix
+
+    def finish(self, matrix: Floats) -> Floats:
+        """Refuse invalid rows that are needed, replace the others, and renormalise."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            totals = np.einsum("sa->s", matrix)
+        is_bad = ~(matrix >= 0) | ((matrix != 0) & ~self.legal)
+        is_invalid = ~(np.abs(totals - 1) <= inputs.SUM_TOLERANCE)
+        is_invalid[np.flatnonzero(is_bad) // len(self.actions)] = True
+        if (state := self.first_needed(is_invalid)) is not None:
+            raise self.fault(state, self.describe(matrix[state], is_bad[state]))
+        is_rounded = ~is_invalid & (np.abs(totals - 1) > 1e-12)
+        matrix[is_rounded] /= totals[is_rounded, None]
+        matrix[is_invalid] = self.uniform(is_invalid)
+        return matrix
+
+    def describe(self, row: Floats, is_bad: Bools) -> str:
+        if not is_bad.any():
+            return f"the probabilities sum to {row.sum():.9g}, not 1" + (
+                "" if row.any() else "; no action is given"
+            )
+        action = int(is_bad.argmax())
+        if row[action] > 0:
+            return f"the action {self.actions[action]!r} is illegal there"
+        return f"the probability of action {self.actions[action]!r} is {row[action]}"
