@@ -1,6 +1,8 @@
 """Tabular reinforcement learning: learners, exact solvers and tools for logged data."""
 
+from pyrltab import envs as envs
 from pyrltab._version import __version__ as __version__
+from pyrltab.envs.discretize import Discretize as Discretize
 from pyrltab.errors import ConvergenceError as ConvergenceError
 from pyrltab.errors import DivergenceError as DivergenceError
 from pyrltab.models.env import Env as Env

@@ -111,7 +111,8 @@ def _pair_rewards(R: Any, states: Labels, n_actions: int, terminal: Bools) -> Ar
     if unpaid.size:
         raise ValueError(
             f"the reward {reward[unpaid[0]]} at terminal state {states[unpaid[0]]!r} is ambiguous: an (S,) "
-            "reward is paid on leaving a state, and this one is never left. To pay it on arrival, shape R as P"
+            "reward is paid on leaving a state, and this one is never left. "
+            "To pay it on arrival, shape R as P"
         )
     return np.repeat(reward, n_actions)
 

@@ -6,6 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,11 @@ class Labels(Sequence[Any]):
         """The factors, if this is a product."""
         return self._items.factors if isinstance(self._items, _Product) else None
 
-    @property
-    def are_integers(self) -> bool:
-        """Whether the labels could be mistaken for positions."""
+    @cached_property
+    def has_integers(self) -> bool:
+        """Whether some label could be mistaken for a position."""
         if isinstance(self._items, tuple):
-            return all(isinstance(item, (int, np.integer)) for item in self._items)
+            return any(isinstance(item, numbers.Real) and item % 1 == 0 for item in self._items)
         return isinstance(self._items, builtins.range)
 
     def find(self, label: Any) -> int:
@@ -189,7 +190,7 @@ def align(source: Labels, target: Labels, what: str) -> Ints | None:
     if source == target:
         return None
     one_is_unlabelled = len(source) == len(target) and (source.is_default or target.is_default)
-    if one_is_unlabelled and not (source.are_integers and target.are_integers):
+    if one_is_unlabelled and not (source.has_integers and target.has_integers):
         return None
     positions = np.fromiter(map(target.find, source), np.int64, len(source))
     if positions.max() < 0 or (one_is_unlabelled and positions.min() < 0):

@@ -11,9 +11,11 @@ import numpy as np
 
 from pyrltab._checks import flag, time_limit
 from pyrltab._models import Search, expected_rewards
+from pyrltab._optional import require
 from pyrltab._typing import Bools, Floats, frozen
 from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays
 from pyrltab.models.env import Env
+from pyrltab.models.function import MAX_STATES, model_from_function
 from pyrltab.models.inputs import start_distribution
 from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
@@ -164,20 +166,18 @@ class MDP(Env):
         start: Any,
         actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
         max_steps: float | None = None,
-        max_states: int = 1_000_000,
+        max_states: int = MAX_STATES,
         progress: bool | None = None,
     ) -> Self:
         """Build from a function, finding the states that can be reached from the start.
 
         Args:
             outcomes: `outcomes(state, action)` yields `(probability, next_state, reward, terminated)`.
-                States and actions are any hashable labels; states are indexed in sorted order if they have one.
+                Labels are anything hashable. States are indexed in sorted order if they have one.
             start: a label, or `{label: probability}`.
             actions: a list, or a function that gives a state's legal actions.
             max_states: finding more states than this is an error, so an infinite model fails quickly.
         """
-        from pyrltab.models.function import model_from_function
-
         return cls._of(model_from_function(outcomes, start, actions, max_states, progress), max_steps)
 
     @staticmethod
@@ -192,21 +192,21 @@ class MDP(Env):
         return mdp_from_table(source, **options)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, *, action_mask: bool = True) -> Self:
+    def from_gymnasium(cls, env: Any, *, action_mask: bool = True, start: Any = None) -> Self:
         """Build from the `P` table of a Gymnasium environment or id, with its start and time limit.
 
         Calling this vouches that `P` describes the environment. What is known to differ from its table,
         such as a reward wrapper, is refused. Taxi's action mask becomes `legal` unless `action_mask=False`.
+        `start` stands in for the environment's `initial_state_distrib`.
         """
-        from pyrltab.models.gym_tables import read_table
+        require("gymnasium", "gym")
+        from pyrltab.models.gym_tables import vouched_table
 
-        mdp = read_table(env, flag("action_mask", action_mask))
+        mdp = vouched_table(env, flag("action_mask", action_mask), start)
         return cls._of(mdp._model, mdp.max_steps)
 
     def to_gymnasium(self) -> Any:
         """This model as a `gymnasium.Env` with `Discrete` spaces, a `P` table and the same time limit."""
-        from pyrltab._optional import require
-
         require("gymnasium", "gym")
         from pyrltab.models.gym_export import TableEnv
 
@@ -227,7 +227,7 @@ class MDP(Env):
         if max_steps is not _UNCHANGED:
             fields["max_steps"] = time_limit(max_steps)
         if start is not _UNCHANGED:
-            if isinstance(start, (int, np.integer)) and (start in self.states or self.states.are_integers):
+            if isinstance(start, (int, np.integer)) and (start in self.states or self.states.has_integers):
                 start = {start: 1}
             fields["start"] = frozen(start_distribution(start, self.states, self.terminal))
             for name in _CACHED:
@@ -325,3 +325,14 @@ class MDP(Env):
             f"{self.n_states:,} states, {self.n_actions:,} actions, {self.outcomes.offsets[-1]:,} outcomes"
         )
         return f"{type(self).__name__}({sizes}{limit})"
+
+
+def has_own_dynamics(mdp: MDP) -> bool:
+    """Whether `step` or `reset` was overridden, so that the table may no longer be the environment."""
+    kind = type(mdp)
+    return (
+        kind.step is not MDP.step
+        or kind.reset is not MDP.reset
+        or "step" in vars(mdp)
+        or "reset" in vars(mdp)
+    )

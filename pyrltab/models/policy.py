@@ -39,6 +39,19 @@ def policy_matrix(
     return reader.finish(reader.from_array(policy))
 
 
+def _position(labels: Labels, key: Any) -> int:
+    """A label's position, or -1. An index will do where no label could be taken for one."""
+    position = labels.find(key)
+    if (
+        position < 0
+        and isinstance(key, (int, np.integer))
+        and 0 <= key < len(labels)
+        and not labels.has_integers
+    ):
+        return int(key)
+    return position
+
+
 class _Reader:
     """Fills a matrix from any form, leaving a row of zeros where the policy gives nothing usable."""
 
@@ -68,7 +81,8 @@ class _Reader:
             return np.array(given, np.float64, order="C")
         if given.shape != shape[:1]:
             raise ValueError(
-                f"{self.name} has shape {given.shape}; it must be {shape[:1]} actions or {shape} probabilities"
+                f"{self.name} has shape {given.shape}; it must be "
+                f"{shape[:1]} actions or {shape} probabilities"
             )
         is_action = (given >= 0) & (given < shape[1])
         if given.dtype.kind == "f":
@@ -84,7 +98,7 @@ class _Reader:
     def from_dict(self, policy: Mapping[Any, Any]) -> Floats:
         matrix = np.zeros(self.legal.shape)
         for label, choice in policy.items():
-            state = self.states.find(label)
+            state = _position(self.states, label)
             if state < 0:
                 raise ValueError(
                     f"{self.name} names the state {label!r}, which is not one of {self.states!r}"
@@ -93,7 +107,7 @@ class _Reader:
                 matrix[state] = self.uniform([state])
                 continue
             for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-                if (column := self.actions.find(action)) >= 0:
+                if (column := _position(self.actions, action)) >= 0:
                     matrix[state, column] = number(f"{self.name}[{label!r}][{action!r}]", weight)
                 elif self.needed[state] and weight != 0:
                     raise self.fault(state, f"the action {action!r} is not one of {self.actions!r}")

@@ -1,0 +1,168 @@
+"""A grid world drawn as text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import number
+from pyrltab._typing import Array, Bools, Floats, Ints, frozen
+from pyrltab.models import inputs
+from pyrltab.models.labels import Labels
+from pyrltab.models.mdp import MDP
+from pyrltab.models.outcomes import checked_model
+from pyrltab.models.policy import policy_matrix
+
+FLOOR, WALL, START = ".", "#", "S"
+ARROWS = "^>v<"
+
+
+class GridWorld(MDP):
+    """A grid from a text map: `.` is floor, `#` a wall, `S` a start and `G` a goal.
+
+    States are all the cells, labelled `(row, column)` from the top left, so `v.reshape(env.shape)` is a
+    picture. Actions are up, right, down and left; a move into a wall or off the edge goes nowhere. With no
+    `S`, episodes start on any open cell. The arguments give other characters their meaning.
+
+    Args:
+        layout: lines of equal length, as one string or a list.
+        step_reward: paid for a move that earns nothing else.
+        rewards: `{character: reward}`, paid instead for a move that ends on such a cell.
+        goals: characters of the cells that end the episode.
+        cliffs: characters of the cells that send the agent back to the start.
+        jumps: `{character: (target character, reward)}`: every action there leads to the target.
+        bump_reward: paid instead for a move into a wall or off the edge that leaves the agent in place.
+        slip: the chance of moving at right angles to the action, half to each side.
+        wind: for each column, how many cells a move from it is pushed up (down if negative).
+
+    Attributes:
+        shape: `(rows, columns)`.
+        cells: the map's characters, in that shape. `walls` and `cliffs` are flags in that shape.
+        positions: (S, 2), each state's row and column.
+        moves: (A, 2), each action's change of row and column.
+    """
+
+    moves = frozen(np.array([(-1, 0), (0, 1), (1, 0), (0, -1)]))
+
+    def __init__(
+        self,
+        layout: str | Iterable[str],
+        *,
+        step_reward: float = -1.0,
+        rewards: Mapping[str, float] | None = None,
+        goals: str = "G",
+        cliffs: str = "",
+        jumps: Mapping[str, tuple[str, float]] | None = None,
+        bump_reward: float | None = None,
+        slip: float = 0.0,
+        wind: Sequence[int] | None = None,
+        max_steps: float | None = None,
+    ) -> None:
+        rewards, jumps = rewards or {}, jumps or {}
+        targets = [target for target, _ in jumps.values()]
+        self.cells = frozen(
+            _read_map(layout, [FLOOR, WALL, START, *goals, *cliffs, *rewards, *jumps, *targets])
+        )
+        self.shape: tuple[int, int] = self.cells.shape
+        self.walls, self.cliffs = frozen(self.cells == WALL), frozen(np.isin(self.cells, list(cliffs)))
+        self.wind = frozen(
+            np.zeros(self.shape[1], int)
+            if wind is None
+            else inputs.integers("wind", wind, self.shape[1:]).astype(int)
+        )
+        cells = self.cells.ravel()
+        terminal = self.walls.ravel() | np.isin(cells, list(goals))
+        is_start = cells == START if START in cells else ~terminal & ~self.cliffs.ravel()
+        if not is_start.any():
+            raise ValueError("the map has no cell to start on")
+
+        # Each of these is (S, 4): where a move in each direction ends, and what it pays.
+        landing, bumped = self._landings()
+        on_arrival = np.full(cells.shape, number("step_reward", step_reward))
+        for character, amount in rewards.items():
+            on_arrival[cells == character] = number(f"rewards[{character!r}]", amount)
+        reward = on_arrival[landing]
+        if bump_reward is not None:
+            reward[bumped] = number("bump_reward", bump_reward)
+        for character, (target, amount) in jumps.items():
+            found = np.flatnonzero((cells == target) & ~self.walls.ravel())
+            if len(found) != 1:
+                raise ValueError(
+                    f"the jump from {character!r} needs one open cell {target!r}, not {len(found)}"
+                )
+            landing[cells == character] = found[0]
+            reward[cells == character] = number(f"the reward of jumps[{character!r}]", amount)
+
+        columns = self._outcomes(landing, reward, number("slip", slip, 0, 1), np.flatnonzero(is_start))
+        states, actions = Labels.product(*map(range, self.shape)), Labels(["up", "right", "down", "left"])
+        start = is_start / is_start.sum()
+        self._adopt(checked_model(columns, states, actions, start=start, terminal=terminal), max_steps)
+
+    @property
+    def positions(self) -> Ints:
+        return np.indices(self.shape).reshape(2, -1).T
+
+    def _landings(self) -> tuple[Ints, Bools]:
+        """A move goes sideways first, then up or down a cell at a time, until something stops it."""
+        is_open = np.pad(~self.walls, 1)
+        rows, columns = self.positions.T[:, :, None]
+        down, right = self.moves.T
+        is_blocked = ~is_open[rows + down + 1, columns + right + 1]
+        rise = self.wind[columns].clip(-self.shape[0] - 1, self.shape[0] + 1) - down
+        row, column = rows, np.where(is_blocked, columns, columns + right)
+        for pushed in range(np.abs(rise).max()):
+            ahead = row - np.sign(rise)
+            row = np.where((np.abs(rise) > pushed) & is_open[ahead + 1, column + 1], ahead, row)
+        return (row * self.shape[1] + column).astype(np.int32), is_blocked & (row == rows)
+
+    def _outcomes(self, landing: Ints, reward: Floats, slip: float, starts: Ints) -> tuple[Any, ...]:
+        turns, chances = ([0, -1, 1], [1 - slip, slip / 2, slip / 2]) if slip else ([0], [1.0])
+        directions = (np.arange(4)[:, None] + turns) % 4
+        next_state, reward = landing[:, directions].ravel(), reward[:, directions].ravel()
+        probability = np.tile(chances, landing.size)
+        offsets = np.arange(0, len(next_state) + 1, len(turns))
+        falls = self.cliffs.ravel()[next_state]
+        if falls.any():
+            copies = np.where(falls, len(starts), 1)
+            offsets = np.append(0, copies.cumsum())[offsets]
+            probability, next_state, reward = (
+                np.repeat(column, copies) for column in (probability / copies, next_state, reward)
+            )
+            next_state[np.repeat(falls, copies)] = np.tile(starts, falls.sum())
+        return offsets, probability, next_state, reward, None
+
+    def render(self, policy: Any = None) -> str:
+        """The map as text; given a policy in any form, with its likeliest action in each open cell."""
+        picture = self.cells.ravel()
+        if policy is not None:
+            matrix = policy_matrix(policy, self.states, self.actions, self.legal, needed=self.reachable)
+            arrows = np.array(list(ARROWS))[matrix.argmax(axis=1)]
+            picture = np.where(self.terminal | self.cliffs.ravel(), picture, arrows)
+        return "\n".join(map("".join, picture.reshape(self.shape).tolist()))
+
+    def __str__(self) -> str:
+        return self.render()
+
+
+def _read_map(layout: str | Iterable[str], known: list[str]) -> Array:
+    for character in known:
+        if not isinstance(character, str) or len(character) != 1:
+            raise ValueError(f"cells are named by one character, not {character!r}")
+    lines = layout.strip().splitlines() if isinstance(layout, str) else list(layout)
+    if not all(isinstance(line, str) for line in lines):
+        raise TypeError("the map must be a string, or a list with a string for each row")
+    lines = [line.strip() for line in lines]
+    if not any(lines):
+        raise ValueError("the map is empty")
+    for row, line in enumerate(lines):
+        if unknown := set(line).difference(known):
+            column = min(map(line.index, unknown))
+            raise ValueError(
+                f"the map has {line[column]!r} at row {row}, column {column}; use '.', '#', 'S' or 'G', "
+                "or give it a meaning in rewards=, goals=, cliffs= or jumps="
+            )
+        if len(line) != len(lines[0]):
+            raise ValueError(
+                f"the map is ragged: row {row} has {len(line)} cells, but row 0 has {len(lines[0])}"
+            )
+    return np.array(lines).view("U1").reshape(len(lines), -1)

@@ -1,0 +1,35 @@
+"""The built-in environments by name, for the command line."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+from pyrltab._checks import choice
+from pyrltab.envs import casino, grids, operations, random_mdp, small
+from pyrltab.models.mdp import MDP
+
+REGISTRY: Mapping[str, Callable[..., MDP]] = MappingProxyType(
+    {
+        "access-control": operations.AccessControl,
+        "bandit": partial(small.Bandit, seed=0),
+        "blackjack": casino.Blackjack,
+        "car-rental": operations.CarRental,
+        "cliff-walking": grids.CliffWalking,
+        "dyna-maze": grids.DynaMaze,
+        "gambler": casino.Gambler,
+        "gridworld-4x4": grids.GridWorld4x4,
+        "gridworld-5x5": grids.GridWorld5x5,
+        "inventory": operations.Inventory,
+        "maximization-bias": small.MaximizationBias,
+        "random-mdp": random_mdp.RandomMDP,
+        "random-walk": small.RandomWalk,
+        "random-walk-19": partial(small.RandomWalk, n=19),
+        "windy-gridworld": grids.WindyGridWorld,
+    }
+)
+
+
+def make(name: str, **options: Any) -> MDP:
+    """The environment that `REGISTRY` lists under a name, such as "cliff-walking"."""
+    return REGISTRY[choice("environment", name, REGISTRY)](**options)

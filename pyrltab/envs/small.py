@@ -1,0 +1,111 @@
+"""Small tasks from Sutton and Barto that each isolate one effect."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import flag, number, whole
+from pyrltab._typing import Floats
+from pyrltab.models import inputs
+from pyrltab.models.labels import MAX_LABELS, Labels
+from pyrltab.models.mdp import MDP
+from pyrltab.models.outcomes import Model, Outcomes, checked_model, model_from_rows
+
+
+class RandomWalk(MDP):
+    """Examples 6.2 and 7.1: a walk from the middle of states 1..n, ending at 0 or n + 1. It has one action.
+
+    The right exit pays 1. As in the book, the left exit pays 0 on the five-state walk and otherwise -1,
+    unless `left_reward` is given.
+    """
+
+    def __init__(
+        self,
+        n: int = 5,
+        *,
+        left_reward: float | None = None,
+        right_reward: float = 1.0,
+        max_steps: float | None = None,
+    ) -> None:
+        n = whole("n", n, 1, MAX_LABELS - 2)
+        if left_reward is None:
+            left_reward = 0 if n == 5 else -1
+        next_state = (np.arange(n + 2, dtype=np.int32)[:, None] + np.array([-1, 1], np.int32)).ravel()
+        reward = np.zeros(len(next_state))
+        reward[next_state == 0] = number("left_reward", left_reward)
+        reward[next_state == n + 1] = number("right_reward", right_reward)
+        columns = 2 * np.arange(n + 3), np.full(len(next_state), 0.5), next_state, reward, None
+        states, actions = Labels.range(n + 2), Labels.range(1)
+        self._adopt(
+            checked_model(columns, states, actions, start=(n + 1) // 2, terminal=[0, n + 1]), max_steps
+        )
+
+
+class MaximizationBias(MDP):
+    """Example 6.7: from A, action 0 goes left to B and action 1 ends the episode, both for nothing.
+
+    Each of B's `n_actions` ends it with a reward drawn from N(mean, std²), so going left is a mistake.
+    """
+
+    def __init__(self, n_actions: int = 10, *, mean: float = -0.1, std: float = 1.0) -> None:
+        n_actions = whole("n_actions", n_actions, 1, MAX_LABELS // 3)
+        in_b = np.arange(n_actions + 2) >= 2
+        model = model_from_rows(
+            state=in_b,
+            action=np.append([0, 1], np.arange(n_actions)),
+            probability=1,
+            next_state=np.append(1, np.full(n_actions + 1, 2)),
+            reward=in_b * number("mean", mean),
+            terminated=None,
+            reward_std=in_b * number("std", std, 0),
+            states=["A", "B", "end"],
+            actions=max(n_actions, 2),
+            start=0,
+            terminal=[2],
+        )
+        self._adopt(model)
+
+
+class Bandit(MDP):
+    """Section 2.3: one state, and arms that pay Gaussian rewards.
+
+    Args:
+        arms: how many, 10 by default.
+        means: each arm's mean. By default they are drawn from N(0, 1) with `seed`.
+        std: the noise in a reward.
+        episodic: whether each pull is an episode. By default the task never ends; learn it with gamma 0.
+    """
+
+    def __init__(
+        self,
+        arms: int | None = None,
+        *,
+        means: Any = None,
+        std: float = 1.0,
+        seed: int | None = None,
+        episodic: bool = False,
+    ) -> None:
+        arms = None if arms is None else whole("arms", arms, 1, MAX_LABELS)
+        if means is None:
+            means = np.random.default_rng(seed).standard_normal(arms or 10)
+        else:
+            means = inputs.floats("means", means, (arms or np.size(means),)).copy()
+            if not (means.size and np.isfinite(means).all()):
+                raise ValueError(f"means must be one or more finite numbers, not {means}")
+        arms, std = len(means), number("std", std, 0)
+        # Valid as built, which matters to a testbed that makes one for each run.
+        outcomes = Outcomes(
+            np.arange(arms + 1, dtype=np.int64),
+            np.ones(arms),
+            np.zeros(arms, np.int32),
+            means,
+            np.full(arms, flag("episodic", episodic)),
+            np.full(arms, std) if std else None,
+        )
+        terminal, legal = np.zeros(1, np.bool_), np.ones((1, arms), np.bool_)
+        self._adopt(Model(outcomes, Labels.range(1), Labels.range(arms), np.ones(1), terminal, legal))
+
+    @property
+    def means(self) -> Floats:
+        """(A,), the true value of each arm."""
+        return self.outcomes.reward

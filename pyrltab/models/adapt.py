@@ -1,0 +1,106 @@
+"""Turn whatever a user calls an environment into a table, or into something to step from Python."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pyrltab._checks import time_limit, whole
+from pyrltab._optional import require
+from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
+from pyrltab.models.mdp import MDP, has_own_dynamics
+from pyrltab.models.spaces import decoder, encoder, space_labels
+
+
+class Stepped(NamedTuple):
+    """An environment whose own `reset` and `step` must be called."""
+
+    env: Any
+    states: Labels
+    actions: Labels
+    encode: Callable[[Any], int] | None  # None where an observation is already its index
+    decode: Callable[[int], Any] | None  # None where an index is already the action
+    max_steps: int | None  # for the driver to apply
+    has_time_limit: bool  # the environment is known to truncate by itself
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions)
+
+
+def adapt(env: Any) -> MDP | Stepped:
+    """The environment as a table where that is certain to be the same thing, else ready to be stepped."""
+    if isinstance(env, Stepped) or (isinstance(env, MDP) and not has_own_dynamics(env)):
+        return env
+    if not is_gymnasium(env):
+        return stepped(env)
+    from pyrltab.models import gym_tables
+
+    env = gym_tables.make(env)
+    return gym_tables.stand_in(env) or stepped(env)
+
+
+def as_mdp(env: Any) -> MDP:
+    """The environment's exact table, or an error that says why it has none."""
+    if isinstance(env, Stepped):
+        env = env.env
+    if is_gymnasium(env):
+        from pyrltab.models import gym_tables
+
+        return gym_tables.proven_table(gym_tables.make(env))
+    if not isinstance(env, MDP):
+        raise TypeError(
+            f"this needs an exact table (an rl.MDP or a Gymnasium one), not {type(env).__name__}; "
+            "rl.MDP.from_function builds one from the rules"
+        )
+    if has_own_dynamics(env):
+        raise ValueError(
+            f"{type(env).__name__} has a step or reset of its own, so its table may not describe it"
+        )
+    return env
+
+
+def is_gymnasium(env: Any) -> bool:
+    """Whether this is a Gymnasium id or environment. Only an id makes it import Gymnasium."""
+    if isinstance(env, str):
+        require("gymnasium", "gym")
+        return True
+    gymnasium = sys.modules.get("gymnasium")
+    return gymnasium is not None and isinstance(env, gymnasium.Env)
+
+
+def stepped(env: Any) -> Stepped:
+    """Any environment object, ready to be stepped even if it has a table."""
+    if is_gymnasium(env):
+        from pyrltab.models.gym_tables import time_limit_of
+
+        states = space_labels(env.observation_space, "observation")
+        actions = space_labels(env.action_space, "action")
+        decode = decoder(env.action_space, actions)
+        return Stepped(env, states, actions, encoder(states), decode, None, time_limit_of(env) is not None)
+
+    if isinstance(env, type):
+        raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")
+    missing = [name for name in ("n_states", "n_actions", "reset", "step") if not hasattr(env, name)]
+    if missing:
+        raise TypeError(
+            f"expected an rl.Env or a single Gymnasium environment, but {type(env).__name__} "
+            f"has no {', '.join(missing)}"
+        )
+    limit = time_limit(getattr(env, "max_steps", None))
+    truncates = limit is not None if isinstance(env, MDP) else getattr(env, "has_time_limit", False)
+    return Stepped(env, _own_labels(env, "states"), _own_labels(env, "actions"), None, None, limit, truncates)
+
+
+def _own_labels(env: Any, name: str) -> Labels:
+    size = whole(f"n_{name}", getattr(env, f"n_{name}"), 1, MAX_LABELS)
+    given = getattr(env, name, None)
+    labels = as_labels(name, size if given is None else given)
+    if len(labels) != size:
+        raise ValueError(
+            f"{type(env).__name__} has n_{name}={size}, but its {name} holds {len(labels)} labels"
+        )
+    return labels
