@@ -13,3 +13,7 @@ class ConvergenceError(RuntimeError):
 
 class DivergenceError(FloatingPointError, ValueError):
     """An agent's values grew without bound. Its table keeps the last finite values."""
+
+
+class SupportWarning(UserWarning):
+    """A log holds too little of what a policy does for an estimate of its value to mean anything."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import number
+from pyrltab._logs import count_pairs
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
-from pyrltab.logs import arrays
+from pyrltab.logs import arrays, model, targets
 from pyrltab.logs.dead_ends import DeadEnd
+from pyrltab.logs.episodes import Episodes, concatenate, split
 from pyrltab.models.labels import Labels
+from pyrltab.models.mdp import MDP
 
 COLUMNS = ("state", "action", "reward", "next_state", "terminated", "truncated", "behavior_probability")
 
@@ -53,6 +57,62 @@ class Experience:
 
     def _fields(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in self.__dataclass_fields__}
+
+    def _columns(self, rows: Any) -> dict[str, Array]:
+        return {name: column[rows] for name in COLUMNS if (column := self.__dict__[name]) is not None}
+
+    def _with(self, changes: dict[str, Any]) -> Experience:
+        return self._adopt(self._fields() | changes)
+
+    @classmethod
+    def from_table(
+        cls,
+        source: Any,
+        *,
+        state: Any = None,
+        action: Any = None,
+        reward: Any = None,
+        next_state: Any = None,
+        terminated: Any = None,
+        truncated: Any = None,
+        episode: Any = None,
+        time: Any = None,
+        behavior_probability: Any = None,
+        terminal: Any = None,
+        ends: str | None = None,
+        states: Iterable[Hashable] | None = None,
+        actions: Iterable[Hashable] | None = None,
+        legal: Any = None,
+    ) -> Experience:
+        """Read a CSV or Parquet file, a pandas, Polars or Arrow table, or a dict of columns.
+
+        The keywords from `state` to `behavior_probability` name columns. By default each is found by its
+        usual names, and False ignores it. A list of names makes tuples of a state, action or episode id.
+        Without `next_state`, a row leads to the next row of its episode.
+
+        Args:
+            terminal: labels of the states where episodes end, or "never-left" for those that no row leaves.
+            ends: "terminated" or "truncated", for the episodes whose end the table does not settle.
+            states, actions: the labels, in the order to index them. By default those in the table, sorted.
+            legal: (S, A) flags. By default the pairs in the table.
+        """
+        from pyrltab.logs.log_table import read_log
+
+        wanted = {
+            "state": state,
+            "action": action,
+            "reward": reward,
+            "next_state": next_state,
+            "terminated": terminated,
+            "truncated": truncated,
+            "episode": episode,
+            "time": time,
+            "behavior_probability": behavior_probability,
+        }
+        fields = read_log(source, wanted, states, actions, terminal, ends)
+        arrays.check_table_size(len(fields["states"]), len(fields["actions"]))
+        fields["_given_legal"] = None if legal is None else arrays.legal_mask(legal)
+        return cls._adopt(fields)._checked_against_legal()
 
     @classmethod
     def from_arrays(
@@ -148,9 +208,7 @@ class Experience:
     @cached_property
     def counts(self) -> Ints:
         """(S, A): how often each action was taken in each state."""
-        pairs = self.state * self.n_actions + self.action
-        counts = np.bincount(pairs, minlength=self.n_states * self.n_actions)
-        return frozen(counts.reshape(self.n_states, self.n_actions))
+        return frozen(count_pairs(self))
 
     @property
     def legal_given(self) -> bool:
@@ -165,9 +223,13 @@ class Experience:
     @cached_property
     def dead_ends(self) -> Bools:
         """(S,): states that a row reaches without terminating, and that have no legal action."""
-        reached = np.zeros(self.n_states, np.bool_)
-        reached[self.next_state[~self.terminated]] = True
-        return frozen(reached & ~self.legal.any(axis=1))
+        return frozen(self._never_left & ~self.legal.any(axis=1))
+
+    @cached_property
+    def _never_left(self) -> Bools:
+        mask = np.zeros(self.n_states, np.bool_)
+        mask[self.next_state[~self.terminated]] = True
+        return mask & ~self.counts.any(axis=1)
 
     @cached_property
     def _dead_end(self) -> DeadEnd:
@@ -183,16 +245,38 @@ class Experience:
         shares: Floats = self.counts / np.maximum(visits, 1)
         return shares
 
+    def support(self, min_count: int = 10) -> model.Support:
+        """The states about which the log says little or nothing, by label."""
+        return model.support_of(self, min_count)
+
+    def to_mdp(self, *, min_count: int = 1, start: Any = None) -> MDP:
+        """The maximum-likelihood model: each outcome has its share of the pair's rows, and its mean reward.
+
+        A pair with fewer than `min_count` rows (see `counts`) is illegal. A state that this leaves with no
+        action, or that was reached but never left, is worth `dead_end_value(gamma)` under every action.
+        `start` is a label or `{label: probability}`; by default, episodes start as the logged ones did.
+        """
+        return model.estimated_mdp(self, min_count, start)
+
     @cached_property
-    def _breaks(self) -> Array:
-        """Rows that end no episode, yet are not continued by the next row."""
-        ended = self.terminated[:-1] | self.truncated[:-1]
-        return np.flatnonzero((self.next_state[:-1] != self.state[1:]) & ~ended)
+    def _offsets(self) -> Ints:
+        """Where each run of rows that chain begins, and the number of rows."""
+        begins = np.ones(len(self) + 1, np.bool_)
+        np.not_equal(self.next_state[:-1], self.state[1:], out=begins[1:-1])
+        begins[1:] |= self.terminated
+        begins[1:] |= self.truncated
+        return frozen(np.flatnonzero(begins).astype(np.int64, copy=False))
+
+    @cached_property
+    def _first_break(self) -> int | None:
+        """The first row that ends no episode, yet is not continued by the next row."""
+        last = self._offsets[1:-1] - 1
+        is_flagged = self.terminated[last] | self.truncated[last]
+        return None if is_flagged.all() else int(last[is_flagged.argmin()])
 
     def require_episodes(self, who: str) -> None:
         """Refuse, on behalf of `who`, rows that do not chain into episodes."""
-        if len(self._breaks):
-            row = int(self._breaks[0])
+        if (row := self._first_break) is not None:
             reached, found = self.states[int(self.next_state[row])], self.states[int(self.state[row + 1])]
             raise ValueError(
                 f"{who} needs whole episodes, but the rows do not chain: row {row} leads to state "
@@ -200,8 +284,80 @@ class Experience:
                 "and time columns, mark the cut as truncated, or use a one-step method"
             )
 
+    @property
+    def episodes(self) -> Episodes:
+        """The episodes, to count, iterate over or slice: `log.episodes[:10]` is a log of the first ten."""
+        self.require_episodes("this")
+        return Episodes(self, self._offsets)
+
+    def split(self, fraction: float, seed: int | None = None) -> tuple[Experience, Experience]:
+        """A random `fraction` of the episodes, and the rest. Both keep this log's labels and indices.
+
+        Unordered transitions are dealt out singly.
+        """
+        return split(Episodes(self, self._offsets), fraction, seed)
+
+    @staticmethod
+    def concatenate(logs: Iterable[Experience]) -> Experience:
+        """Join logs by label, as `old + new` does. The first log's indices stay; new labels follow them."""
+        logs = [require_experience(log) for log in logs]
+        if not logs:
+            raise ValueError("there are no logs to join")
+        return concatenate(logs)
+
+    def __add__(self, other: Experience) -> Experience:
+        return concatenate([self, other]) if isinstance(other, Experience) else NotImplemented
+
+    def returns(self, gamma: float, values: Any = None, *, policy: Any = None) -> Floats:
+        """Each row's discounted return. `values` completes the episodes that did not terminate.
+
+        Here and in the methods below, `values` is (S,) state values or (S, A) action values. Action values
+        are read at the next logged action, or as their expectation under `policy` where an episode was cut.
+        """
+        return targets.lambda_returns(self, values, gamma, 1.0, policy)
+
+    def n_step_returns(self, values: Any, gamma: float, n: int, *, policy: Any = None) -> Floats:
+        """Each row's next n rewards, or as many as its episode has, plus the value of where they lead."""
+        return targets.n_step_returns(self, values, gamma, n, policy)
+
+    def lambda_returns(self, values: Any, gamma: float, lam: float, *, policy: Any = None) -> Floats:
+        """Each row's mean of all n-step returns, weighted by (1 - lam) * lam^(n - 1)."""
+        return targets.lambda_returns(self, values, gamma, lam, policy)
+
+    def td_errors(self, values: Any, gamma: float, *, policy: Any = None) -> Floats:
+        """Each row's reward + gamma * next value - value. The rows may come in any order."""
+        return targets.td_errors(self, values, gamma, policy)
+
+    def to_columns(self) -> dict[str, Array]:
+        """The rows by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
+        from pyrltab.logs.tables.writing import plain_columns
+
+        return plain_columns(self._labelled())
+
+    def to_table(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows by label, as Parquet if the suffix says so and otherwise as CSV."""
+        from pyrltab.logs.tables.writing import write_table
+
+        write_table(path, self._labelled())
+
+    def _labelled(self) -> dict[str, Any]:
+        from pyrltab.logs.tables.coded import Coded
+
+        columns: dict[str, Any] = self._columns(slice(None))
+        for name, labels in (("state", self.states), ("action", self.actions), ("next_state", self.states)):
+            columns[name] = Coded(columns[name], labels)
+        return {name: column for name, column in columns.items() if self.has_actions or name != "action"}
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._adopt, (self._fields(),)
 
     def __repr__(self) -> str:
-        return f"Experience({len(self):,} rows, {self.n_states:,} states, {self.n_actions:,} actions)"
+        order = f"in {len(self._offsets) - 1:,} episodes" if self._first_break is None else "in no order"
+        actions = f"{self.n_actions:,} actions" if self.has_actions else "no actions"
+        return f"Experience({len(self):,} rows {order}, {self.n_states:,} states, {actions})"
+
+
+def require_experience(given: Any) -> Experience:
+    if not isinstance(given, Experience):
+        raise TypeError(f"expected an Experience, not {type(given).__name__}; see Experience.from_table")
+    return given

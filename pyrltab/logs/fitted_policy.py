@@ -1,0 +1,81 @@
+"""A policy's values in the model of a log, and how much they owe to each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrltab._typing import Bools, Floats
+from pyrltab.logs.experience import Experience
+from pyrltab.models.mdp import MDP
+from pyrltab.models.outcomes import pair_of_each
+
+
+class Reliance(NamedTuple):
+    """What a weighted sum of the model's values rests on.
+
+    Attributes:
+        row_weights: how much the sum moves with each row's reward.
+        errors: each episode's first-order effect on the sum. They add up to 0.
+        unknown: the discounted number of times that the policy needs what the log does not hold.
+        caution: how far the rule for states never left pulls the sum below valuing them at 0.
+    """
+
+    row_weights: Floats
+    errors: Floats
+    unknown: float
+    caution: float
+
+
+class FittedPolicy:
+    """Where the policy wants an action that was never tried, the logger's choices stand in for it."""
+
+    def __init__(self, log: Experience, target: Floats, gamma: float) -> None:
+        from pyrltab.solvers import evaluate
+
+        self._log, self._gamma, self._mdp = log, gamma, log.to_mdp()
+        is_tried, logged = log.counts > 0, log.behavior_policy()
+        is_left = is_tried.any(axis=1)
+        self._stand_in = np.where(is_left, target.sum(axis=1, where=~is_tried), 0)
+        self._policy = target * is_tried + self._stand_in[:, None] * logged
+        self._policy[~is_left] = 1 / log.n_actions
+        if gamma == 1:
+            # One logged step that stayed put is enough to trap a policy in the model.
+            is_trapped = ~_can_end(self._mdp, self._policy > 0)
+            self._stand_in[is_trapped], self._policy[is_trapped] = 1, logged[is_trapped]
+        values = evaluate(self._mdp, self._policy, gamma)
+        self.v: Floats = values.v
+        self.td_errors: Floats = log.reward - values.q[log.state, log.action]
+        self.td_errors += np.where(log.terminated, 0, gamma * self.v[log.next_state])
+
+    def reliance(self, weights: Floats) -> Reliance:
+        """The makeup of sum(weights * v), for (S,) weights that are not all 0."""
+        from pyrltab.solvers import evaluate
+
+        log, total = self._log, weights.sum()
+        from_weights = self._mdp.replace(start=weights / total)
+        occupancy = total * evaluate(from_weights, self._policy, self._gamma).occupancy
+        per_row = (occupancy[:, None] * self._policy / np.maximum(log.counts, 1))[log.state, log.action]
+        # The n rows of a pair fix their own mean, which leaves their errors too small.
+        widening = np.sqrt(log.counts / np.maximum(log.counts - 1, 1))[log.state, log.action]
+        errors = np.add.reduceat(per_row * widening * self.td_errors, log._offsets[:-1])
+        stuck, rule = occupancy[log._never_left].sum(), log._dead_end
+        entries = stuck * (1 - self._gamma + self._gamma * rule.ending)
+        return Reliance(
+            per_row, errors, float(occupancy @ self._stand_in + entries), float(-stuck * rule.reward)
+        )
+
+
+def _can_end(mdp: MDP, support: Bools) -> Bools:
+    """(S,), the states from which the supported pairs can lead to termination."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    pair, end = pair_of_each(mdp.outcomes.offsets), mdp.n_states
+    taken = support.ravel()[pair]
+    target = np.where(mdp.outcomes.terminated, end, mdp.outcomes.next_state)[taken]
+    backwards = csr_array(
+        (np.ones(len(target)), (target, pair[taken] // mdp.n_actions)), shape=(end + 1,) * 2
+    )
+    found = np.zeros(end + 1, np.bool_)
+    found[breadth_first_order(backwards, end, return_predecessors=False)] = True
+    return found[:end]

@@ -1,0 +1,41 @@
+"""The start and terminal states that a user gives by label."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrltab._typing import Bools, Ints
+from pyrltab.logs.tables.reading import EMPTY, locate
+from pyrltab.models.labels import Labels
+
+NEVER_LEFT = "never-left"
+
+
+def state_positions(name: str, given: Sequence[Any], states: Labels) -> Ints:
+    positions = locate(given, states)
+    if (positions == EMPTY).any():
+        raise ValueError(f"the {name} state {given[int(positions.argmin())]!r} is not one of {states!r}")
+    return positions
+
+
+def terminal_states(terminal: Any, states: Labels, left: Ints) -> Bools:
+    """An (S,) mask from a label, several labels, or "never-left" for every state that is not in `left`."""
+    mask = np.zeros(len(states), np.bool_)
+    if isinstance(terminal, str) and terminal == NEVER_LEFT:
+        mask[left] = True
+        return ~mask
+    if terminal is not None:
+        is_one = isinstance(terminal, str) or not isinstance(terminal, Iterable)
+        is_one = is_one or (isinstance(terminal, tuple) and terminal in states)
+        mask[state_positions("terminal", [terminal] if is_one else list(terminal), states)] = True
+    return mask
+
+
+def start_by_label(start: Any, states: Labels) -> Any:
+    """`start` in a form where an integer label cannot be taken for an index."""
+    if start is None or isinstance(start, (list, np.ndarray)):
+        return start
+    weights = start if isinstance(start, Mapping) else {start: 1}
+    positions = state_positions("start", list(weights), states)
+    return {states[at]: weight for at, weight in zip(positions.tolist(), weights.values(), strict=True)}
