@@ -14,3 +14,9 @@ from pyrltab.logs.experience import Experience as Experience
 from pyrltab.models.env import Env as Env
 from pyrltab.models.labels import Labels as Labels
 from pyrltab.models.mdp import MDP as MDP
+from pyrltab.solvers import AverageSolution as AverageSolution
+from pyrltab.solvers import Evaluation as Evaluation
+from pyrltab.solvers import Solution as Solution
+from pyrltab.solvers import evaluate as evaluate
+from pyrltab.solvers import solve as solve
+from pyrltab.solvers import solve_average as solve_average

@@ -1,0 +1,127 @@
+"""`solve_average`: the best reward per step, by policy iteration for any chain structure (Howard, 1960)."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import thread_count, whole
+from pyrltab._typing import Floats, Ints
+from pyrltab.errors import ConvergenceError
+from pyrltab.models.adapt import as_mdp
+from pyrltab.solvers import methods
+from pyrltab.solvers.chains import ClosedClasses
+from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.model import Model, Rounding, View
+from pyrltab.solvers.results import AverageSolution
+from pyrltab.solvers.search import DEFAULT_MAX_ITER, Search
+
+SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
+
+
+def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None = None) -> AverageSolution:
+    """The best long-run reward per step, the bias of each state, and a policy that earns it.
+
+    Periodic chains are fine. When an episode ends, the next begins at once from the start distribution.
+
+    Raises:
+        ValueError: if the best gain depends on where one starts. The message names two such states.
+        ConvergenceError: after `max_iter` improvements. Its `last` is an `AverageSolution`.
+    """
+    mdp = as_mdp(mdp)
+    max_iter = DEFAULT_MAX_ITER if max_iter is None else whole("max_iter", max_iter, 1)
+    with Crew(thread_count(threads)) as crew:
+        view = View(mdp, crew)
+        model = _restarting(view)
+        # A restart takes no time, so it is not charged the gain.
+        duration = (np.arange(model.n_states) < mdp.n_states).astype(np.float64)
+        policy = _far_sighted(model, view.rounding)
+        caution, seen = 1, set[int]()
+        for iterations in range(1, max_iter + 1):  # noqa: B007
+            gain, bias = _gain_and_bias(model.chain(policy), duration)
+            scale = float(np.abs(model.reward[policy]).max())
+            slack = view.rounding.slack(scale + float(np.abs(bias).max()))
+            last, policy = (
+                policy,
+                _improved(model, policy, gain, bias, SAME_GAIN * scale, 4 * caution * slack),
+            )
+            if is_stable := np.array_equal(policy, last):
+                break
+            # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
+            caution *= 2 if (key := hash(policy.tobytes())) in seen or iterations % 50 == 0 else 1
+            seen.add(key)
+        solution = _report(view, last[: mdp.n_states], bias[: mdp.n_states], iterations)
+    if not is_stable:
+        raise ConvergenceError(f"not converged within max_iter={max_iter}: {solution}", solution)
+    worst, best = int(gain[: mdp.n_states].argmin()), int(gain[: mdp.n_states].argmax())
+    if gain[best] - gain[worst] > 10 * SAME_GAIN * scale:
+        raise ValueError(
+            f"the best gain depends on the state: {gain[best]:.9g} from {mdp.states[best]!r}, but "
+            f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, or use solve with gamma < 1"
+        )
+    return solution
+
+
+def _restarting(view: View) -> Model:
+    """The model with its end turned into one more state, which leads to the start."""
+    model, start = view.model, view.mdp.start
+    if not model.ends:
+        return model
+    starts = np.flatnonzero(start).astype(np.int32)
+    return Model(
+        np.append(model.first_choice, model.n_choices + 1),
+        np.append(model.first_outcome, model.n_outcomes + len(starts)),
+        np.append(model.target, starts),
+        np.append(model.weight, start[starts]),
+        np.append(model.reward, 0),
+        model.crew,
+    )
+
+
+def _far_sighted(model: Model, rounding: Rounding) -> Ints:
+    """The best policy under slight discounting: nearly always the answer, and quicker to find."""
+    search = Search(model, 1 - 0.01 / max(model.n_states, 100), rounding)
+    return methods.automatic(search, search.lower_bound()).greedy
+
+
+def _gain_and_bias(chain: Model, duration: Floats) -> tuple[Floats, Floats]:
+    """g = P g and h = r - g + P h, with h averaging 0 in the long run."""
+    classes = ClosedClasses(chain)
+    time = classes.mean(duration)
+
+    def long_run(by_state: Floats) -> Floats:
+        means, paid = classes.mean(by_state) / time, np.zeros(chain.n_states)
+        if classes.count == 1:
+            return np.append(paid + means[0], 0)
+        paid[classes.anchors] = means
+        return classes.until_anchor.values(paid)
+
+    gain = long_run(chain.reward)
+    surplus = chain.reward - gain[:-1] * duration
+    surplus[classes.anchors] = 0
+    bias = classes.until_anchor.values(surplus)
+    return gain, bias - long_run(bias[:-1] * duration)
+
+
+def _improved(model: Model, policy: Ints, gain: Floats, bias: Floats, same_gain: float, slack: float) -> Ints:
+    """Head for a higher gain if any state can; if none can, for a higher bias at the same gain."""
+    best, greedy = model.zeros(), np.empty_like(policy)
+    if np.ptp(gain[:-1]) > same_gain:
+        unpaid = model.with_reward(np.zeros(model.n_choices))
+        unpaid.improve(1, gain, best, greedy)
+        if (rises := best[:-1] > gain[:-1] + same_gain).any():
+            return np.where(rises, greedy, policy)
+        falls = unpaid.choice_values(1, gain) < gain[model.owner] - same_gain
+        model = model.with_reward(np.where(falls, -np.inf, model.reward))
+    model.improve(1, bias, best, greedy)
+    return np.where(best[:-1] > model.choice_values(1, bias)[policy] + slack, greedy, policy)
+
+
+def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageSolution:
+    """For any h, the policy's gain is at least the least of its r + P h - h, and none exceeds max(Th - h)."""
+    mdp = view.mdp
+    q = view.model.choice_values(1, np.append(bias, view.start_value(bias)))
+    low, high = float((q[policy] - bias).min()), float((view.model.best(q) - bias).max())
+    bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
+    return AverageSolution(
+        mdp.states, mdp.actions, (low + high) / 2, bias, view.actions(policy), bound, iterations
+    )

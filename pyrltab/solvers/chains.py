@@ -1,0 +1,96 @@
+"""What a chain does in the long run: where it can be trapped, and what it earns there."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyrltab import _solvers
+from pyrltab._typing import Floats, Ints
+from pyrltab.solvers.linear import Equations
+from pyrltab.solvers.model import Model
+
+
+class ClosedClasses:
+    """The sets of states that a chain never leaves once it is in one, the end aside.
+
+    Attributes:
+        members: the states in any class.
+        label: for each member, its class, from 0 to `count` - 1.
+    """
+
+    def __init__(self, chain: Model) -> None:
+        self.chain = chain
+        component = _solvers.strong_components(chain.rows)
+        is_open = np.zeros(chain.n_states, np.bool_)
+        is_open[component[:-1][~_solvers.stays_within(chain.rows, component)]] = True
+        self.members = np.flatnonzero(~is_open[component[:-1]])
+        roots = self.members[component[self.members] == self.members]
+        self.label, self.count = np.searchsorted(roots, component[self.members]), len(roots)
+
+    def total(self, by_member: Floats) -> Floats:
+        return np.asarray(np.bincount(self.label, by_member, self.count), np.float64)
+
+    @cached_property
+    def anchors(self) -> Ints:
+        """A much-visited state of each class. Sums up to a rarely visited one would lose their digits."""
+        start = np.zeros(self.chain.n_states)
+        start[self.members] = 1
+        visits = Equations(self.chain, 1 - 1e-8).visits(start)[self.members]
+        ranked = np.lexsort((-visits, self.label))
+        return self.members[ranked[np.searchsorted(self.label[ranked], np.arange(self.count))]]
+
+    @cached_property
+    def until_anchor(self) -> Equations:
+        """The equations of the chain stopped at the anchors."""
+        return Equations(self.chain.ended_at(self.anchors), 1)
+
+    @cached_property
+    def stationary(self) -> Floats:
+        """Each member's long-run share of the time in its class, from the visits of one round trip."""
+        chain = self.chain
+        at_anchor, after_anchor = chain.zeros(), chain.zeros()
+        at_anchor[self.anchors] = 1
+        chain.reversed().follow(1, at_anchor, after_anchor)
+        visits = self.until_anchor.visits(after_anchor[:-1])[self.members]
+        shares: Floats = visits / self.total(visits)[self.label]
+        return shares
+
+    def mean(self, by_state: Floats) -> Floats:
+        """Each class's long-run average of a quantity."""
+        return self.total(self.stationary * by_state[self.members])
+
+    def endless_totals(self) -> Floats:
+        """Each class's undiscounted value: 0, infinite, or NaN where gains and losses cancel for ever."""
+        reward = self.chain.reward
+        net, gross = self.total(reward[self.members]), self.total(np.abs(reward[self.members]))
+        if (np.abs(net) < gross).any():
+            net, gross = self.mean(reward), self.mean(np.abs(reward))
+        totals = np.zeros(self.count)
+        totals[gross > 0] = list(map(_solvers.endless_total, net[gross > 0], gross[gross > 0]))
+        return totals
+
+
+def chain_values(chain: Model, gamma: float) -> Floats:
+    """The value of every state and the end. At gamma 1, one from which rewards may never stop is not finite."""
+    classes = ClosedClasses(chain) if gamma == 1 else None
+    if classes is None or classes.count == 0:
+        return Equations(chain, gamma).values(chain.reward)
+    stopped = chain.ended_at(classes.members)
+    v = Equations(stopped, 1).values(stopped.reward)
+    totals = classes.endless_totals()[classes.label]
+    for total in np.unique(totals[totals != 0]):
+        traps = classes.members[np.isnan(totals) if np.isnan(total) else totals == total]
+        with np.errstate(invalid="ignore"):
+            v[chain.steps_to(traps) >= 0] += total
+    return v
+
+
+def chain_visits(chain: Model, gamma: float, start: Floats) -> Floats:
+    """The expected discounted visits to every state; at gamma 1, infinite where the chain is trapped."""
+    trapped = ClosedClasses(chain).members if gamma == 1 else np.empty(0, np.int64)
+    if not len(trapped):
+        return Equations(chain, gamma).visits(start)
+    visits = Equations(chain.ended_at(trapped), 1).visits(start)
+    is_reached = chain.reversed().steps_to(np.flatnonzero(start)) >= 0
+    visits[trapped] = np.where(is_reached[trapped], np.inf, 0)
+    return visits

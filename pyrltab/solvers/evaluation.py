@@ -1,0 +1,101 @@
+"""`evaluate`: the exact values of a given policy."""
+
+import itertools
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import number, thread_count
+from pyrltab._typing import Floats
+from pyrltab.models.adapt import as_mdp
+from pyrltab.models.graph import reachable_states
+from pyrltab.models.mdp import MDP
+from pyrltab.models.policy import policy_matrix
+from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits
+from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
+from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.results import Evaluation, Solution
+
+
+def evaluate(
+    mdp: Any, policy: Any, gamma: float, *, horizon: int | None = None, threads: int | None = None
+) -> Evaluation:
+    """The values of a policy, exact to rounding, and how often it visits each state.
+
+    Args:
+        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit is not used.
+        policy: (S,) actions, (S, A) probabilities, a dict by label, an agent, a solution, or None for uniform
+            over the legal actions. With a horizon, also (horizon, S) actions: a row for each step.
+        gamma: the discount, from 0 to 1.
+        horizon: count only this many steps.
+        threads: by default one for each core. The result does not depend on it.
+
+    Raises:
+        ValueError: at gamma 1, if the policy can lead from the start to where rewards never stop. The message
+            names such a state. Those that it never visits just read -inf, inf or NaN in `v`.
+    """
+    mdp, gamma, horizon = as_mdp(mdp), number("gamma", gamma, 0, 1), checked_horizon(horizon)
+    steps = _rows_by_step(mdp, policy, horizon)
+    with Crew(thread_count(threads)) as crew:
+        view = View(mdp, crew)
+        if steps is not None:
+            v, later = values_within(view.model, gamma, (_chain(view, row) for row in reversed(steps)))
+        else:
+            policy = _probabilities(mdp, policy)
+            chain = view.model.mixture(view.by_choice(policy))
+            if horizon is not None:
+                v, later = values_within(view.model, gamma, itertools.repeat(chain, horizon))
+            else:
+                v = later = chain_values(chain, gamma)
+                if not np.isfinite(view.start_value(v)):
+                    raise _endless(mdp, policy, chain, v)
+        q = view.by_pair(view.model.choice_values(gamma, later), -np.inf)
+    visits = partial(_occupancy, mdp, policy if steps is None else steps, gamma, horizon)
+    return Evaluation(
+        mdp.states, mdp.actions, v[:-1], q, view.start_value(v), gamma, horizon, mdp.legal, visits
+    )
+
+
+def _probabilities(mdp: MDP, policy: Any) -> Floats:
+    return policy_matrix(policy, mdp.states, mdp.actions, mdp.legal, needed=mdp.reachable & ~mdp.terminal)
+
+
+def _chain(view: View, policy: Any) -> Model:
+    return view.model.mixture(view.by_choice(_probabilities(view.mdp, policy)))
+
+
+def _rows_by_step(mdp: MDP, policy: Any, horizon: int | None) -> list[Any] | None:
+    """A policy that changes with the step, as one policy for each; None for any other."""
+    if isinstance(policy, Solution) and policy.horizon is not None:
+        if policy.horizon != horizon:
+            raise ValueError(f"this solution is for horizon={policy.horizon}; evaluate it with that horizon")
+        return [replace(policy, horizon=None, policy=row) for row in policy.policy]
+    if horizon is None or not isinstance(policy, (np.ndarray, list)):
+        return None
+    rows = np.array(policy)
+    if rows.shape != (horizon, mdp.n_states) or rows.dtype.kind not in "iu":
+        return None
+    is_one_hot = rows.shape == mdp.legal.shape and (rows.sum(axis=1) == 1).all()
+    return None if is_one_hot else list(rows)
+
+
+def _endless(mdp: MDP, policy: Floats, chain: Model, v: Floats) -> ValueError:
+    trapped = ClosedClasses(chain).members
+    state = trapped[np.argmax(reachable_states(mdp, policy > 0)[trapped] & ~np.isfinite(v[trapped]))]
+    return ValueError(
+        f"under this policy the episode never ends from state {mdp.states[int(state)]!r}, and rewards never "
+        "stop, so at gamma 1 it has no finite value. Use gamma < 1 or horizon="
+    )
+
+
+def _occupancy(mdp: MDP, policy: Floats | list[Any], gamma: float, horizon: int | None) -> Floats:
+    view = View(mdp, Crew())
+    if isinstance(policy, list):
+        return visits_within(gamma, mdp.start, (_chain(view, row).reversed() for row in policy))
+    chain = _chain(view, policy)
+    if horizon is not None:
+        return visits_within(gamma, mdp.start, itertools.repeat(chain.reversed(), horizon))
+    return chain_visits(chain, gamma, mdp.start)

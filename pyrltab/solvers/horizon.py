@@ -1,0 +1,57 @@
+"""Values within a time limit, by backward induction."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab._progress import Progress
+from pyrltab._typing import Floats, Ints
+from pyrltab.solvers.model import Model, View, require_finite
+
+MOST_ACTIONS = 2**30  # entries of 4 bytes in a policy with a row for each step
+
+
+def checked_horizon(horizon: Any) -> int | None:
+    return None if horizon is None or horizon == np.inf else whole("horizon", horizon, 1)
+
+
+def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> tuple[Floats, Ints, float]:
+    """The optimal values after the first step, the action for each step and state, and a bound on rounding."""
+    model = view.model
+    if horizon * model.n_states > MOST_ACTIONS:
+        raise ValueError(
+            f"a policy for {horizon:,} steps of {model.n_states:,} states is too large; "
+            f"the limit is {MOST_ACTIONS:,} entries"
+        )
+    policy = np.empty((horizon, model.n_states), np.int32)
+    v, later, greedy = model.zeros(), model.zeros(), np.empty(model.n_states, np.int64)
+    error = 0.0
+    for step in reversed(range(horizon)):
+        v, later = later, v
+        change = model.improve(gamma, later, v, greedy)
+        error = gamma * error + view.rounding.slack(change.magnitude + change.largest)
+        policy[step] = view.actions(greedy)
+        progress.advance(1)
+    require_finite(error)
+    return later, policy, error
+
+
+def values_within(model: Model, gamma: float, last_step_first: Iterable[Model]) -> tuple[Floats, Floats]:
+    """The values of following one chain at each step: at the first step, and after it."""
+    v, later = model.zeros(), model.zeros()
+    for chain in last_step_first:
+        v, later = later, v
+        require_finite(chain.follow(gamma, later, v).magnitude)
+    return v, later
+
+
+def visits_within(gamma: float, start: Floats, reversed_chains: Iterator[Model]) -> Floats:
+    """The expected discounted visits to each state, following one chain at each step."""
+    now, then, visits = np.append(start, 0), np.zeros(len(start) + 1), np.zeros(len(start))
+    for chain in reversed_chains:
+        visits += now[:-1]
+        chain.follow(gamma, now, then)
+        now, then = then, now
+    return visits

@@ -1,0 +1,236 @@
+"""The solvers' view of an MDP: states that each own a run of choices, and one extra state for the end.
+
+Illegal pairs are left out and terminated outcomes lead to the end, whose value is always 0, so vectors of
+values have n_states + 1 entries. A policy is one choice for each state; fixing it gives a chain, which is
+a model with one choice per state.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyrltab import _solvers
+from pyrltab._typing import Array, Bools, Floats, Ints
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers.crew import Crew
+
+ROUNDOFF = 2.0**-53
+SMALLEST_SHARE = 1 << 16  # outcomes; less work than this does not repay waking a thread
+LARGEST_SHARE = 1 << 23  # outcomes; more would keep Ctrl-C waiting
+
+
+class Rounding(NamedTuple):
+    """What floating point can do to a backup.
+
+    Attributes:
+        depth: the most roundings that a term of an expectation passes through.
+        defect: the furthest that a row's probabilities sum from 1.
+        cancelled: the most by which a choice's mean |reward| exceeds its |mean reward|.
+    """
+
+    depth: int
+    defect: float = 0.0
+    cancelled: float = 0.0
+
+    def slack(self, magnitude: float) -> float:
+        """A bound on the error of Tv - v, where neither Tv nor v exceeds `magnitude`.
+
+        Only a choice near the best can affect Tv, and its reward is then at most twice the magnitude, so a
+        huge penalty on a bad action costs no accuracy.
+        """
+        return ((self.depth + 11) * ROUNDOFF + 3 * self.defect) * magnitude + self.reward_error
+
+    @property
+    def reward_error(self) -> float:
+        return (8 * ROUNDOFF + self.defect) * self.cancelled
+
+
+class Change(NamedTuple):
+    """The least and greatest change that a sweep made, and the largest magnitude that it wrote."""
+
+    low: float
+    high: float
+    magnitude: float
+
+    @property
+    def largest(self) -> float:
+        return max(-self.low, self.high)
+
+    @staticmethod
+    def over(parts: list[tuple[float, float, float]]) -> "Change":
+        lows, highs, magnitudes = zip(*parts, strict=True)
+        return Change(min(lows), max(highs), max(magnitudes))
+
+
+class Model:
+    """Choices by state and outcomes by choice, each laid end to end."""
+
+    def __init__(
+        self,
+        first_choice: Ints,
+        first_outcome: Ints,
+        target: Ints,
+        weight: Floats,
+        reward: Floats,
+        crew: Crew,
+    ) -> None:
+        self.first_choice, self.first_outcome = first_choice, first_outcome
+        self.target, self.weight, self.reward, self.crew = target, weight, reward, crew
+        self.n_states, self.n_choices, self.n_outcomes = len(first_choice) - 1, len(reward), len(target)
+        self.rows = _solvers.Rows(first_choice, first_outcome, target, weight, reward)
+
+    def with_reward(self, reward: Floats) -> "Model":
+        return Model(self.first_choice, self.first_outcome, self.target, self.weight, reward, self.crew)
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The state of each choice."""
+        return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first_choice))
+
+    @cached_property
+    def ends(self) -> bool:
+        return bool(self.target.max() == self.n_states)
+
+    @cached_property
+    def predecessors(self) -> _solvers.Predecessors:
+        return _solvers.Predecessors(self.rows, self.owner)
+
+    @cached_property
+    def shares(self) -> list[tuple[int, int]]:
+        """Ranges of states to hand to threads, of about equal work."""
+        threads = max(1, min(self.crew.threads, self.n_outcomes // SMALLEST_SHARE))
+        return self.divide(threads * math.ceil((self.n_outcomes + 1) / (threads * LARGEST_SHARE)))
+
+    def divide(self, count: int) -> list[tuple[int, int]]:
+        if count == 1:
+            return [(0, self.n_states)]
+        choices = np.searchsorted(self.first_outcome, np.arange(count) * self.n_outcomes // count)
+        cuts = {*np.searchsorted(self.first_choice, choices).tolist(), self.n_states}
+        return list(itertools.pairwise(sorted(cuts)))
+
+    def run(self, kernel: Callable[..., Any], *args: Any) -> list[Any]:
+        """A kernel over every state. What it writes for one state must not affect another's."""
+        return self.crew.map(kernel, self.shares, self.rows, *args)
+
+    def zeros(self) -> Floats:
+        return np.zeros(self.n_states + 1)
+
+    def improve(self, gamma: float, v: Floats, out: Floats, greedy: Ints) -> Change:
+        """out = Tv, and `greedy` the choices that attain it."""
+        return Change.over(self.run(_solvers.improve, gamma, v, out, greedy))
+
+    def follow(self, gamma: float, v: Floats, out: Floats) -> Change:
+        """out = r + gamma P v, for a chain."""
+        return Change.over(self.run(_solvers.follow, gamma, v, out))
+
+    def choice_values(self, gamma: float, v: Floats) -> Floats:
+        q = np.empty(self.n_choices)
+        self.run(_solvers.choice_values, gamma, v, q)
+        return q
+
+    def best(self, by_choice: Floats) -> Floats:
+        """Each state's greatest entry."""
+        return np.maximum.reduceat(by_choice, self.first_choice[:-1])
+
+    def mask(self, choices: Ints) -> Bools:
+        chosen = np.zeros(self.n_choices, np.bool_)
+        chosen[choices] = True
+        return chosen
+
+    def take(self, choices: Ints, first_choice: Ints, rename: Ints | None = None) -> "Model":
+        """A new model of these choices, divided among its states by `first_choice`."""
+        offsets = _solvers.gathered_offsets(self.rows, choices)
+        columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1]), np.empty(len(choices))
+        model = Model(first_choice, offsets, *columns, self.crew)
+        self.crew.map(_solvers.gather, model.shares, self.rows, choices, rename, model.rows)
+        return model
+
+    def chain(self, policy: Ints) -> "Model":
+        return self.take(policy, self._one_each)
+
+    @cached_property
+    def _one_each(self) -> Ints:
+        return np.arange(self.n_states + 1, dtype=np.int64)
+
+    def mixture(self, probability: Floats) -> "Model":
+        """The chain of a policy that gives a probability to each choice."""
+        choices = np.flatnonzero(probability)
+        if len(choices) == self.n_states:
+            return self.chain(choices)
+        parts = self.take(choices, np.searchsorted(choices, self.first_choice))
+        parts.weight *= np.repeat(probability[choices], np.diff(parts.first_outcome))
+        paid = probability[choices] * parts.reward
+        reward, gross = (np.add.reduceat(terms, parts.first_choice[:-1]) for terms in (paid, np.abs(paid)))
+        reward[np.abs(reward) < 16 * ROUNDOFF * gross] = 0
+        offsets = parts.first_outcome[parts.first_choice]
+        return Model(self._one_each, offsets, parts.target, parts.weight, reward, self.crew)
+
+    def ended_at(self, states: Array) -> "Model":
+        """This chain, but with the episode ending for no reward in some states."""
+        is_last = np.zeros(self.n_states, np.bool_)
+        is_last[states] = True
+        target = np.where(
+            np.repeat(is_last, np.diff(self.first_outcome)), np.int32(self.n_states), self.target
+        )
+        reward = np.where(is_last, 0, self.reward)
+        return Model(self.first_choice, self.first_outcome, target, self.weight, reward, self.crew)
+
+    def reversed(self) -> "Model":
+        """The transpose of a chain, which carries probability forwards. It has no rewards."""
+        return Model(self.first_choice, *_solvers.reverse(self.rows), np.zeros(self.n_states), self.crew)
+
+    def steps_to(self, goals: Any, allowed: Bools | None = None) -> Ints:
+        """The fewest steps from each state, and from the end, to one of the goals; -1 if there is no way."""
+        return self.predecessors.search(np.asarray(goals, np.int64), allowed)[1]
+
+
+class View:
+    """An MDP as a `Model`, and the way back to its states and actions. Arrays are shared where they can be."""
+
+    def __init__(self, mdp: MDP, crew: Crew) -> None:
+        table, (n_states, n_actions) = mdp.outcomes, mdp.legal.shape
+        self.mdp = mdp
+        self._pairs = None if mdp.legal.all() else np.flatnonzero(mdp.legal)
+        first_choice, offsets = np.arange(n_states + 1, dtype=np.int64) * n_actions, table.offsets
+        if self._pairs is not None:
+            first_choice = np.searchsorted(self._pairs, first_choice)
+            offsets = np.append(offsets[self._pairs], offsets[-1])
+        ends = bool(table.terminated.any())
+        target = (
+            np.where(table.terminated, np.int32(n_states), table.next_state) if ends else table.next_state
+        )
+        reward = np.empty(len(offsets) - 1)
+        self.model = Model(first_choice, offsets, target, table.probability, reward, crew)
+        self.model.ends = ends
+        parts = self.model.run(_solvers.expected_rewards, table.reward, reward)
+        widest, defect, cancelled = map(max, zip(*parts, strict=True))
+        self.rounding = Rounding(_solvers.summation_depth(widest), defect + ROUNDOFF / 2, cancelled)
+
+    def actions(self, choices: Ints) -> Ints:
+        pairs = choices if self._pairs is None else self._pairs[choices]
+        return pairs - np.arange(self.mdp.n_states) * self.mdp.n_actions
+
+    def by_pair(self, by_choice: Array, illegal: Any) -> Array:
+        """One entry for each choice, as an (S, A) table."""
+        if self._pairs is None:
+            return by_choice.reshape(self.mdp.legal.shape)
+        table = np.full(self.mdp.legal.shape, illegal, by_choice.dtype)
+        table.put(self._pairs, by_choice)
+        return table
+
+    def by_choice(self, by_pair: Array) -> Array:
+        return by_pair.ravel() if self._pairs is None else by_pair.take(self._pairs)
+
+    def start_value(self, v: Floats) -> float:
+        starts = self.mdp.start > 0
+        with np.errstate(invalid="ignore"):
+            return float(np.sum(self.mdp.start[starts] * v[: len(starts)][starts]))
+
+
+def require_finite(magnitude: float) -> None:
+    if not math.isfinite(magnitude):
+        raise ValueError("the values are too large for floating point; scale the rewards down or lower gamma")

@@ -1,0 +1,162 @@
+"""What the solvers return: arrays by index, rows by label, and columns for a data frame."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyrltab._typing import Array, Bools, Floats, Ints, frozen
+from pyrltab.models.labels import Labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ByLabel:
+    states: Labels
+    actions: Labels
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    def _action_column(self, actions: Ints) -> list[Any]:
+        return list(map(list(self.actions).__getitem__, actions.tolist()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Values(_ByLabel):
+    v: Floats
+    q: Floats
+    start_value: float
+    gamma: float
+    horizon: int | None
+    _legal: Bools
+
+    def value(self, state: Any) -> float:
+        """The value of a state, by its label."""
+        return float(self.v[self.states.index(state)])
+
+    def action_values(self, state: Any) -> dict[Any, float]:
+        """The value of each legal action in a state, by label."""
+        row = self.states.index(state)
+        return {self.actions[at]: float(self.q[row, at]) for at in np.flatnonzero(self._legal[row]).tolist()}
+
+    def _setting(self) -> str:
+        horizon = "" if self.horizon is None else f", horizon={self.horizon}"
+        return f"start_value={self.start_value:.9g}, {len(self.states):,} states, gamma={self.gamma}{horizon}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(_Values):
+    """Optimal values and an optimal policy. With a horizon, all but `policy` describe the first step.
+
+    Attributes:
+        v: (S,), the optimal values.
+        q: (S, A), the optimal action values; -inf for an illegal pair.
+        policy: (S,) actions, or (horizon, S) with a row for each step. It earns `v`, to within the bound.
+        optimal_actions: (S, A), the actions that the bound cannot tell from the best.
+        start_value: the mean of `v` over the start distribution.
+        error_bound: no entry of `v` or `q` is further than this from the truth, rounding included.
+            It is infinite where no bound could be proved.
+        iterations: the improvement steps taken.
+        states, actions: the model's labels.
+    """
+
+    policy: Ints
+    optimal_actions: Bools
+    error_bound: float
+    iterations: int
+
+    @property
+    def certified(self) -> bool:
+        """Whether a bound on the error was proved."""
+        return math.isfinite(self.error_bound)
+
+    def action(self, state: Any, step: int = 0) -> Any:
+        """The label of the policy's action in a state, at a step of the horizon if there is one."""
+        policy = self.policy if self.horizon is None else self.policy[step]
+        return self.actions[int(policy[self.states.index(state)])]
+
+    def best_actions(self, state: Any) -> list[Any]:
+        """The labels of all the optimal actions in a state."""
+        return [
+            self.actions[at] for at in np.flatnonzero(self.optimal_actions[self.states.index(state)]).tolist()
+        ]
+
+    def to_columns(self) -> dict[str, list[Any] | Array]:
+        """Columns for a data frame: state, action and value; or with a horizon, step, state and action."""
+        states, actions = list(self.states), self._action_column(self.policy.ravel())
+        if self.horizon is None:
+            return {"state": states, "action": actions, "value": self.v}
+        steps = np.repeat(np.arange(self.horizon), len(states))
+        return {"step": steps, "state": states * self.horizon, "action": actions}
+
+    def __repr__(self) -> str:
+        bound = f"error_bound={self.error_bound:.2g}" if self.certified else "no certified error bound"
+        return f"Solution({self._setting()}, {bound}, iterations={self.iterations})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(_Values):
+    """The values of a given policy. With a horizon, they are those of the first step.
+
+    Attributes:
+        v: (S,), the value of each state.
+        q: (S, A), the value of taking an action and then following the policy; -inf for an illegal pair.
+        start_value: the mean of `v` over the start distribution.
+        states, actions: the model's labels.
+    """
+
+    _count_visits: Callable[[], Floats]
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """(S,), the expected discounted number of times that the policy acts in each state, from the start.
+
+        At gamma 1 its sum is the mean length of an episode. It is computed when first read.
+        """
+        return frozen(self._count_visits())
+
+    def to_columns(self) -> dict[str, list[Any] | Array]:
+        """Columns for a data frame: state, value and occupancy."""
+        return {"state": list(self.states), "value": self.v, "occupancy": self.occupancy}
+
+    def __repr__(self) -> str:
+        return f"Evaluation({self._setting()})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AverageSolution(_ByLabel):
+    """The best long-run reward per step, and a policy that earns it.
+
+    Attributes:
+        gain: the reward per step, the same from every state.
+        bias: (S,), the total by which the policy's rewards from each state exceed the gain.
+        policy: (S,) actions.
+        error_bound: neither the optimal gain nor the policy's is further than this from `gain`.
+        iterations: the improvement steps taken.
+        states, actions: the model's labels.
+    """
+
+    gain: float
+    bias: Floats
+    policy: Ints
+    error_bound: float
+    iterations: int
+
+    def action(self, state: Any) -> Any:
+        """The label of the policy's action in a state."""
+        return self.actions[int(self.policy[self.states.index(state)])]
+
+    def to_columns(self) -> dict[str, list[Any] | Array]:
+        """Columns for a data frame: state, action and bias."""
+        return {"state": list(self.states), "action": self._action_column(self.policy), "bias": self.bias}
+
+    def __repr__(self) -> str:
+        return (
+            f"AverageSolution(gain={self.gain:.9g}, {len(self.states):,} states, "
+            f"error_bound={self.error_bound:.2g}, iterations={self.iterations})"
+        )

@@ -1,0 +1,158 @@
+"""`solve`: check the request, run a method, and report what was proved."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import choice, number, thread_count, whole
+from pyrltab._progress import Progress
+from pyrltab._typing import Floats, Ints
+from pyrltab.errors import ConvergenceError
+from pyrltab.models.adapt import as_mdp
+from pyrltab.solvers import methods
+from pyrltab.solvers.bracket import bracket
+from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.horizon import best_within, checked_horizon
+from pyrltab.solvers.model import View
+from pyrltab.solvers.results import Solution
+from pyrltab.solvers.search import Backup, OutOfIterations, Search
+from pyrltab.solvers.undiscounted import Reduction
+
+_SWEEPS = {
+    "value-iteration": methods.value_iteration,
+    "gauss-seidel": methods.gauss_seidel,
+    "modified-policy-iteration": methods.modified_policy_iteration,
+}
+METHODS = ("auto", *_SWEEPS, "policy-iteration")
+
+
+def solve(
+    mdp: Any,
+    gamma: float,
+    *,
+    method: str = "auto",
+    tol: float | None = None,
+    horizon: int | None = None,
+    max_iter: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Solution:
+    """The optimal values of a model, a policy that earns them, and a proved bound on their error.
+
+    Args:
+        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit is not used.
+        gamma: the discount, from 0 to 1.
+        method: "auto", "value-iteration", "gauss-seidel", "modified-policy-iteration" or "policy-iteration".
+        tol: the error allowed in the values: by default 1e-8, or the rounding floor if that is larger.
+        horizon: solve for this many steps, by backward induction, with a policy for each step.
+        max_iter: the most improvement steps; by default ten million.
+        threads: by default one for each core. The result does not depend on it.
+        progress: show a bar; by default only for long work on a terminal.
+
+    Raises:
+        ValueError: at gamma 1, if a value is unbounded. The message names a state.
+        ConvergenceError: if `max_iter` or rounding keeps the error above `tol`. Its `last` is a `Solution`.
+    """
+    mdp, gamma = as_mdp(mdp), number("gamma", gamma, 0, 1)
+    method, horizon = choice("method", method, METHODS), checked_horizon(horizon)
+    tol = None if tol is None else number("tol", tol, 0, above_low=True)
+    max_iter = None if max_iter is None else whole("max_iter", max_iter, 1)
+    with Crew(thread_count(threads)) as crew, Progress(progress, horizon, "iterations") as bar:
+        view = View(mdp, crew)
+        if horizon is not None:
+            later, policy, bound = best_within(view, gamma, horizon, bar)
+            solution, finished = _report(view, gamma, later, policy, bound, horizon, horizon), True
+        elif gamma < 1:
+            search = Search(view.model, gamma, view.rounding, tol, max_iter, bar)
+            solution, finished = _discounted(view, search, method)
+        else:
+            reduction = Reduction(view)
+            search = Search(reduction.model, gamma, view.rounding, tol, max_iter, bar)
+            solution, finished = _undiscounted(view, reduction, search, method)
+    if not finished:
+        raise ConvergenceError(f"not converged within max_iter={solution.iterations}: {solution}", solution)
+    if tol is not None and tol < solution.error_bound < math.inf:
+        raise ConvergenceError(
+            f"tol={tol:g} is below what floating point can prove for this model, which is "
+            f"{solution.error_bound:.2g}; raise tol or leave it out",
+            solution,
+        )
+    return solution
+
+
+def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool]:
+    v = search.lower_bound()
+    try:
+        if method == "auto":
+            backup = methods.automatic(search, v)
+        elif method == "policy-iteration":
+            backup = methods.policy_iteration(search, v, search.backup(v).greedy).backup
+        else:
+            backup = _SWEEPS[method](search, v)
+        bound = search.error_bound(backup.change)
+        # Rounding held the bound up. The dearer bracket does better, above all where episodes are short.
+        if bound > (
+            search.tol or (1e-7 if view.model.ends else 1e-5) * max(backup.change.magnitude, 1) ** 0.5
+        ):
+            policy, exact = methods.policy_iteration(search, backup.v, backup.greedy)
+            tighter = bracket(view.model, search.gamma, view.rounding, exact.v, policy)
+            if tighter < bound:
+                policy = view.actions(policy)
+                return _report(view, search.gamma, exact.v, policy, tighter, search.iterations), True
+    except OutOfIterations as stop:
+        backup = search.backup(stop.v)
+        return _report_backup(view, search, backup), search.accepts(backup.change)
+    return _report_backup(view, search, backup), True
+
+
+def _report_backup(view: View, search: Search, backup: Backup) -> Solution:
+    policy, bound = view.actions(backup.greedy), search.error_bound(backup.change)
+    shift = search.shift(backup.change)
+    return _report(view, search.gamma, backup.v, policy, bound, search.iterations, shift=shift)
+
+
+def _undiscounted(view: View, reduction: Reduction, search: Search, method: str) -> tuple[Solution, bool]:
+    """Every method ends in policy iteration, which alone shows that the policy earns the values."""
+    model, policy = search.model, reduction.first_policy
+    v = model.zeros()
+    try:
+        if method in _SWEEPS:
+            v = search.evaluate(policy, None)
+            backup = _SWEEPS[method](search, v)
+            policy, v = methods.ending(model, backup.greedy, policy), backup.image
+        system = methods.reordered(search) if method == "auto" else None
+        policy, exact = methods.policy_iteration(search, v, policy, system)
+    except methods.EndlessGain as gain:
+        raise ValueError(
+            f"at gamma 1 the value of state {view.mdp.states[reduction.state(gain.state)]!r} is unbounded: "
+            "from there a policy can gain for ever. Use gamma < 1, horizon= or solve_average"
+        ) from None
+    except OutOfIterations as stop:
+        v, policy, bound, finished = stop.v, search.backup(stop.v).greedy, math.inf, False
+    else:
+        v, policy = exact.v, reduction.prefer_ending(exact.v, policy, search.slack(exact.change))
+        bound, finished = bracket(model, 1, view.rounding, v, policy), True
+    actions = view.actions(reduction.policy(policy))
+    return _report(view, 1.0, reduction.values(v), actions, bound, search.iterations), finished
+
+
+def _report(
+    view: View,
+    gamma: float,
+    later: Floats,
+    policy: Ints,
+    bound: float,
+    iterations: int,
+    horizon: int | None = None,
+    shift: float = 0,
+) -> Solution:
+    """The solution whose action values are one backup of `later`, plus a constant."""
+    mdp, by_choice = view.mdp, view.model.choice_values(gamma, later)
+    if shift:
+        by_choice += shift
+    v, q = view.model.best(by_choice), view.by_pair(by_choice, -np.inf)
+    doubt = 2 * bound if bound < math.inf else 1e-9 * np.abs(v).max(where=np.isfinite(v), initial=0)
+    optimal = (q >= (v - doubt)[:, None]) & mdp.legal
+    values = v, q, view.start_value(v), gamma, horizon, mdp.legal
+    return Solution(mdp.states, mdp.actions, *values, policy, optimal, bound, iterations)
