@@ -11,6 +11,7 @@ from pyrltab.logs.batch import batch_td as batch_td
 from pyrltab.logs.estimate import Estimate as Estimate
 from pyrltab.logs.estimate import estimate as estimate
 from pyrltab.logs.experience import Experience as Experience
+from pyrltab.models.checker import check_env as check_env
 from pyrltab.models.env import Env as Env
 from pyrltab.models.labels import Labels as Labels
 from pyrltab.models.mdp import MDP as MDP

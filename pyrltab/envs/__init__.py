@@ -18,3 +18,5 @@ from pyrltab.envs.registry import make as make
 from pyrltab.envs.small import Bandit as Bandit
 from pyrltab.envs.small import MaximizationBias as MaximizationBias
 from pyrltab.envs.small import RandomWalk as RandomWalk
+from pyrltab.envs.recorded import ab_batch as ab_batch
+from pyrltab.envs.recorded import driving_home as driving_home

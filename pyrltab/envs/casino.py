@@ -99,7 +99,7 @@ class Blackjack(MDP):
         """An (S,) array as the book draws it: rows are totals 12 to 21, columns the dealer's ace to 10."""
         ace = int(flag("usable_ace", usable_ace))
         cells = [[self.states.index((total, card, ace)) for card, _ in CARDS] for total in range(12, 22)]
-        return inputs.floats("values", values, (self.n_states,))[np.array(cells)]
+        return np.take(inputs.floats("values", values, (self.n_states,)), cells)
 
 
 def _draw(hands: dict[Hand, float]) -> dict[Hand, float]:

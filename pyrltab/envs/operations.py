@@ -18,7 +18,7 @@ from pyrltab.models.outcomes import checked_model
 def _capped_poisson(mean: float, cap: int) -> Floats:
     """The distribution of min(a Poisson count, cap): the last entry holds the whole tail."""
     if mean == 0:
-        return np.eye(1, cap + 1)[0]
+        return np.array([1.0] + [0.0] * cap)
     head = [math.exp(count * math.log(mean) - mean - math.lgamma(count + 1)) for count in range(cap)]
     return np.array([*head, max(1 - math.fsum(head), 0)])
 

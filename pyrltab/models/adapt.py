@@ -73,10 +73,11 @@ def is_gymnasium(env: Any) -> bool:
 
 
 def stepped(env: Any) -> Stepped:
-    """Any environment object, ready to be stepped even if it has a table."""
+    """Any environment, ready to be stepped even if it has a table."""
     if is_gymnasium(env):
-        from pyrltab.models.gym_tables import time_limit_of
+        from pyrltab.models.gym_tables import make, time_limit_of
 
+        env = make(env)
         states = space_labels(env.observation_space, "observation")
         actions = space_labels(env.action_space, "action")
         decode = decoder(env.action_space, actions)

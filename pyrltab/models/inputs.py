@@ -29,7 +29,7 @@ def numeric(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Arra
 
 
 def floats(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Floats:
-    return np.require(numeric(name, given, shape), np.float64, "CA")
+    return np.require(numeric(name, given, shape), np.float64, ["C", "A"])
 
 
 def integers(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Ints:

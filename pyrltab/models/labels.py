@@ -29,7 +29,7 @@ class Labels(Sequence[Any]):
         if isinstance(labels, _Product) or (isinstance(labels, builtins.range) and labels.step == 1):
             self._items = labels
             return
-        items = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+        items: tuple[Any, ...] = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
         if _counts_up(items):
             self._items = builtins.range(items[0], items[0] + len(items))
             return

@@ -106,12 +106,14 @@ def _typed(given: Outcomes, n_pairs: int, reward_by_pair: bool) -> Outcomes:
         next_state = next_state.astype(np.int32)
         next_state[np.logical_not(fits)] = -1
     terminated: Any = given.terminated
+    if terminated is not None:
+        terminated = inputs.flags("terminated", terminated, shape)
     return Outcomes(
         offsets,
         inputs.floats("probability", given.probability, shape),
-        np.require(next_state, requirements="CA"),
+        np.require(next_state, requirements=["C", "A"]),
         inputs.floats("reward", given.reward, (n_pairs,) if reward_by_pair else shape),
-        terminated if terminated is None else inputs.flags("terminated", terminated, shape),
+        terminated,
         None if given.reward_std is None else inputs.floats("reward_std", given.reward_std, shape),
     )
 

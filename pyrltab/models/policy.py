@@ -59,7 +59,7 @@ class _Reader:
         self, states: Labels, actions: Labels, legal: Bools, needed: Bools | None, name: str
     ) -> None:
         self.states, self.actions, self.legal, self.name = states, actions, legal, name
-        self.needed: Bools = legal.any(axis=1) if needed is None else legal.any(axis=1) & needed
+        self.needed = np.logical_and(legal.any(axis=1), True if needed is None else needed)
 
     def uniform(self, rows: Any) -> Floats:
         legal = self.legal[rows]

@@ -20,6 +20,7 @@ cpdef enum Fault:
     NO_ACTION
 
 cdef int64_t WORK_BETWEEN_SIGNAL_CHECKS = 1 << 20
+cdef int SWEEPS_BEFORE_REVERSING = 6
 
 
 cdef inline int allow_interrupt(int64_t* work, int64_t done) except -1 nogil:
@@ -187,7 +188,7 @@ cdef class Search:
     cdef const int64_t[::1] offsets
     cdef const uint8_t[:, ::1] support
     cdef int32_t[::1] found
-    cdef uint8_t[::1] can_end
+    cdef uint8_t[::1] seen, can_end
     cdef Py_ssize_t n_found, n_ending
 
     def __cinit__(self, outcomes, const uint8_t[:, ::1] support, uint8_t[::1] seen):
@@ -195,7 +196,7 @@ cdef class Search:
         cdef int64_t at, pair, work = 0
         cdef int32_t next_state
         self.outcomes, self.offsets, self.support = outcomes, outcomes.offsets, support
-        self.table = columns_of(outcomes)
+        self.table, self.seen = columns_of(outcomes), seen
         self.found, self.can_end = np.empty(n_states, np.int32), np.zeros(n_states, np.uint8)
 
         with nogil:
@@ -244,12 +245,41 @@ cdef class Search:
                 allow_interrupt(&work, self.offsets[pair + 1] - self.offsets[pair])
         return 0
 
+    cdef bint has_successor_that_ends(self, Py_ssize_t state) noexcept nogil:
+        cdef Py_ssize_t n_actions = self.support.shape[1], action
+        cdef int64_t at, pair
+        for action in range(n_actions):
+            if self.support[state, action]:
+                pair = state * n_actions + action
+                for at in range(self.offsets[pair], self.offsets[pair + 1]):
+                    if self.can_end[self.table.next_state[at]]:
+                        return True
+        return False
+
+    cdef int sweep(self, bint upwards) except -1 nogil:
+        cdef Py_ssize_t n_states = self.support.shape[0], n_actions = self.support.shape[1], position, state
+        cdef int64_t pair, work = 0
+        for position in range(n_states):
+            state = position if upwards else n_states - 1 - position
+            if self.seen[state] and not self.can_end[state]:
+                self.can_end[state] = self.has_successor_that_ends(state)
+                self.n_ending += self.can_end[state]
+                pair = state * n_actions
+                allow_interrupt(&work, self.offsets[pair + n_actions] - self.offsets[pair])
+        return 0
+
     def endless_state(self):
         """The first state found from which no terminated outcome can be reached, or None."""
+        if self.n_ending == 0 and self.n_found:
+            return self.found[0]
+        # A few sweeps settle most models, at a fraction of the cost of reversing the graph.
+        cdef int attempt
+        with nogil:
+            for attempt in range(SWEEPS_BEFORE_REVERSING):
+                if self.n_ending < self.n_found:
+                    self.sweep(attempt % 2)
         if self.n_ending == self.n_found:
             return None
-        if self.n_ending == 0:
-            return self.found[0]
 
         cdef Py_ssize_t n_states = self.support.shape[0], state, position, head = 0, tail = 0
         cdef int64_t at, work = 0
