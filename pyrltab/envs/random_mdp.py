@@ -33,6 +33,10 @@ class RandomMDP(MDP):
         termination = number("termination", termination, 0, 1)
         going_on = whole("successors", successors, 1, MAX_LABELS) * (termination < 1)
         width = going_on + (termination > 0)
+        if n_pairs * width > MAX_LABELS:
+            raise ValueError(
+                f"{n_pairs * width:,} outcomes make the model too large; the limit is {MAX_LABELS:,}"
+            )
         probability, reward = np.empty((n_pairs, width)), np.empty((n_pairs, width))
         next_state, terminated = np.empty((n_pairs, width), np.int32), np.zeros((n_pairs, width), np.bool_)
 

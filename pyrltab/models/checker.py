@@ -65,7 +65,9 @@ class _Player:
             state, legal = self.observe(observation, info, False, place)
             yield place, (state,)
             for _ in range(min(limit, steps - taken)):
-                action = int(random.integers(self.driven.n_actions) if legal is None else random.choice(legal))
+                action = int(
+                    random.integers(self.driven.n_actions) if legal is None else random.choice(legal)
+                )
                 taken += 1
                 place = f"at step {taken} (state {self.driven.states[state]!r}, action {self.driven.actions[action]!r})"
                 with _promise("step", place):
@@ -80,7 +82,9 @@ class _Player:
                 if terminated or truncated:
                     break
 
-    def observe(self, observation: Any, info: Any, terminated: bool, place: str) -> tuple[int, list[int] | None]:
+    def observe(
+        self, observation: Any, info: Any, terminated: bool, place: str
+    ) -> tuple[int, list[int] | None]:
         """The state and, if they are given and will be needed, its legal actions."""
         with _promise("state", place):
             state = _check_state(observation, self.driven)
@@ -100,7 +104,9 @@ def _check_reset(result: Any) -> tuple[Any, ...]:
 
 def _check_step(result: Any) -> tuple[Any, ...]:
     if not isinstance(result, tuple) or len(result) != 5:
-        raise ValueError(f"step must return (next_state, reward, terminated, truncated, info), not {result!r}")
+        raise ValueError(
+            f"step must return (next_state, reward, terminated, truncated, info), not {result!r}"
+        )
     return result
 
 
@@ -134,7 +140,9 @@ def _check_action_mask(mask: Any, state: int, driven: Stepped, masks: dict[int, 
     if not legal:
         raise ValueError(f"state {driven.states[state]!r} has no legal action, yet is not terminated")
     if masks.setdefault(state, legal) != legal:
-        raise ValueError(f"state {driven.states[state]!r} allowed the actions {masks[state]}, and now {legal}")
+        raise ValueError(
+            f"state {driven.states[state]!r} allowed the actions {masks[state]}, and now {legal}"
+        )
     return legal
 
 

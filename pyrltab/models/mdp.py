@@ -21,8 +21,8 @@ from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
 from pyrltab.models.outcomes import Outcomes as Outcomes
 
-_FIXED = frozenset((*Model._fields, "n_states", "n_actions", "max_steps"))
 _CACHED = ("_table", "_is_masked", "reachable", "expected_reward", "fingerprint")
+_FIXED = frozenset((*Model._fields, *_CACHED, "n_states", "n_actions", "max_steps"))
 _UNCHANGED: Any = object()
 
 
