@@ -56,6 +56,7 @@ class _Player:
     def play(self, steps: int, seed: int) -> Iterator[tuple[str, tuple[Any, ...]]]:
         """Each call made, with what it returned."""
         env, decode = self.driven.env, self.driven.decode
+        states, actions = self.driven.states, self.driven.actions
         random = np.random.default_rng(seed)
         limit, taken = min(self.driven.max_steps or EPISODE_STEPS, EPISODE_STEPS), 0
         while taken < steps:
@@ -69,7 +70,7 @@ class _Player:
                     random.integers(self.driven.n_actions) if legal is None else random.choice(legal)
                 )
                 taken += 1
-                place = f"at step {taken} (state {self.driven.states[state]!r}, action {self.driven.actions[action]!r})"
+                place = f"at step {taken} (state {states[state]!r}, action {actions[action]!r})"
                 with _promise("step", place):
                     result = _check_step(env.step(action if decode is None else decode(action)))
                 observation, reward, terminated, truncated, info = result
