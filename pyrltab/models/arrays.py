@@ -78,6 +78,8 @@ def _by_pair(name: str, given: Any, action_first: bool) -> Any:
         stacked: Any = scipy.sparse.vstack(matrices, format="csr")
         return stacked[np.arange(stacked.shape[0]).reshape(-1, n_states).T.ravel()]
     dense = inputs.numeric(name, given)
+    if dense.ndim == 2 and not action_first:
+        return dense
     if dense.ndim != 3 or dense.shape[1 if action_first else 0] != dense.shape[2]:
         layout = "(A, S, S)" if action_first else "(S, A, S), or (A, S, S) with action_first=True"
         raise ValueError(f"{name} has shape {dense.shape}; it must be {layout}")
@@ -101,10 +103,10 @@ def _pair_rewards(R: Any, states: Labels, n_actions: int, terminal: Bools) -> Ar
     if _is_sparse(R) or _holds_matrices(R):
         return None
     reward = inputs.numeric("R", R)
-    if reward.ndim == 3:
-        return None
     if reward.shape == shape:
         return reward.ravel()
+    if reward.ndim == 3 or reward.shape == (len(states) * n_actions, len(states)):
+        return None
     if reward.shape != shape[:1]:
         raise ValueError(f"R has shape {reward.shape}; it must be {shape[:1]}, {shape} or shaped as P")
     unpaid = np.flatnonzero(terminal & (reward != 0))

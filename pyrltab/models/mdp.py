@@ -23,6 +23,7 @@ from pyrltab.models.outcomes import Outcomes as Outcomes
 
 _CACHED = ("_table", "_is_masked", "reachable", "expected_reward", "fingerprint")
 _FIXED = frozenset((*Model._fields, *_CACHED, "n_states", "n_actions", "max_steps"))
+_HASH_BLOCK = 2**22  # Ctrl-C gets in between blocks
 _UNCHANGED: Any = object()
 
 
@@ -137,7 +138,7 @@ class MDP(Env):
         """Build from transition and reward matrices. Sparse input is never made dense.
 
         Args:
-            P: dense (S, A, S) or SciPy sparse (S*A, S); with `action_first`, (A, S, S) or a list of A
+            P: (S, A, S), or (S*A, S) sparse or dense; with `action_first`, (A, S, S) or a list of A
                 matrices. A row of zeros is an illegal pair. Rows within 1e-5 of 1 are renormalised.
             R: (S,) paid on leaving a state, (S, A) whatever the layout of P, or shaped as P.
             start: a state's index, an (S,) distribution or `{label: probability}`. By default uniform
@@ -255,7 +256,8 @@ class MDP(Env):
         digest = hashlib.sha256(repr(self.legal.shape).encode())
         for column in (*self.outcomes, self.start):
             if column is not None:
-                digest.update(column.data)
+                for first in range(0, len(column), _HASH_BLOCK):
+                    digest.update(column[first : first + _HASH_BLOCK].data)
         return digest.hexdigest()
 
     @cached_property
@@ -321,9 +323,8 @@ class MDP(Env):
 
     def __repr__(self) -> str:
         limit = "" if self.max_steps is None else f", max_steps={self.max_steps}"
-        sizes = (
-            f"{self.n_states:,} states, {self.n_actions:,} actions, {self.outcomes.offsets[-1]:,} outcomes"
-        )
+        counts = {"state": self.n_states, "action": self.n_actions, "outcome": len(self.outcomes.probability)}
+        sizes = ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
         return f"{type(self).__name__}({sizes}{limit})"
 
 

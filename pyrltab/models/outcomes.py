@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab._models import Fault, copy_checked, mark_evident_terminals
+from pyrltab._models import Fault, copy_checked, mark_evident_terminals, order_by_pair
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
@@ -151,9 +151,9 @@ def model_from_rows(
     state = inputs.indices("state", state, len(states), (np.size(state),))
     pair = state.astype(np.int64) * len(actions)
     pair += inputs.indices("action", action, len(actions), state.shape).astype(np.int64, copy=False)
-    order = np.argsort(pair, kind="stable") if (pair[1:] < pair[:-1]).any() else slice(None)
     offsets = np.zeros(n_pairs + 1, np.int64)
     np.cumsum(np.bincount(pair, minlength=n_pairs), out=offsets[1:])
+    order = order_by_pair(pair, offsets.copy()) if (pair[1:] < pair[:-1]).any() else slice(None)
 
     def sort(name: str, column: Any) -> Array:
         column = np.full(state.shape, column) if np.isscalar(column) else column

@@ -161,6 +161,18 @@ def mark_evident_terminals(outcomes, const int64_t[::1] offsets, Py_ssize_t n_ac
                 terminal[state] = True
 
 
+def order_by_pair(const int64_t[::1] pair, int64_t[::1] cursor):
+    """A stable sorting order, in linear time. `cursor` arrives as each row's offset and is used up."""
+    cdef int64_t[::1] order = np.empty(pair.shape[0], np.int64)
+    cdef int64_t at, work = 0
+    with nogil:
+        for at in range(pair.shape[0]):
+            order[cursor[pair[at]]] = at
+            cursor[pair[at]] += 1
+            allow_interrupt(&work, 0)
+    return np.asarray(order)
+
+
 def expected_rewards(outcomes):
     """The mean reward of each row."""
     cdef Columns table = columns_of(outcomes)

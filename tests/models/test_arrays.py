@@ -33,6 +33,7 @@ LAYOUTS = {
     "lists": (lambda x: x.tolist(), False),
     "fortran": (np.asfortranarray, False),
     "big-endian": (lambda x: x.astype(">f8"), False),
+    "flat": (flat, False),
     "csr": (lambda x: sp.csr_array(flat(x)), False),
     "coo matrix": (lambda x: sp.coo_matrix(flat(x)), False),
     "action first": (lambda x: x.swapaxes(0, 1), True),
