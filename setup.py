@@ -11,6 +11,8 @@ from setuptools.command.build_ext import build_ext
 # PYRLTAB_CHECKED=1 turns Cython's bounds checks back on.
 CHECKED = os.environ.get("PYRLTAB_CHECKED") == "1"
 
+AREAS = sorted(area.as_posix() for area in Path("src").iterdir())
+
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -18,6 +20,9 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    "binding": False,  # plain method descriptors are quicker to call
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
     "freethreading_compatible": True,
 }
 
@@ -60,7 +65,7 @@ def extensions() -> list[Extension]:
         Extension(
             f"pyrltab.{source.stem}",
             [source.as_posix()],
-            include_dirs=[source.parent.as_posix()],
+            include_dirs=[*AREAS, "pyrltab/include"],
             depends=[header.as_posix() for header in source.parent.glob("*.h")],
         )
         for source in sorted(Path("src").glob("*/_*.pyx"))
@@ -74,7 +79,7 @@ if __name__ == "__main__":
             extensions(),
             build_dir="build/checked" if CHECKED else "build/cython",
             compiler_directives=DIRECTIVES,
-            include_path=[area.as_posix() for area in Path("src").iterdir()],
+            include_path=[*AREAS, "."],
         ),
         cmdclass={"build_ext": BuildExtensions},
     )

@@ -1,0 +1,137 @@
+"""Agents that learn how to act, one step at a time."""
+
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from pyrltab._checks import number
+from pyrltab._typing import Ints, frozen
+from pyrltab.agents.base import Agent, Options
+from pyrltab.exploration import EpsilonGreedy, Exploration
+from pyrltab.schedules import Schedule
+
+
+class ControlOptions(Options, total=False):
+    alpha: float | Schedule | None
+    epsilon: float | Schedule | None
+    explore: Exploration | None
+
+
+class ControlAgent(Agent):
+    """The base of the control agents, whose result is in `q`. They take `Agent`'s keywords, and one of these.
+
+    Args:
+        epsilon: the chance of a random action, 0.1 by default; a number or a schedule.
+        explore: `rl.EpsilonGreedy`, `rl.Softmax` or `rl.UCB`.
+    """
+
+    _needs: tuple[str, ...] = ("greedy",)  # type: ignore[misc]
+    epsilon: float | Schedule | None
+    explore: Exploration | None
+
+    def __init__(
+        self,
+        own: dict[str, Any],
+        settings: dict[str, Any],
+        *,
+        epsilon: float | Schedule | None = None,
+        explore: Exploration | None = None,
+        **options: Any,
+    ) -> None:
+        if explore is not None and epsilon is not None:
+            raise ValueError("give epsilon or explore, not both")
+        if explore is None:
+            epsilon = self._default_epsilon(own) if epsilon is None else epsilon
+        elif not isinstance(explore, Exploration):
+            raise TypeError(f"explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB, not {explore!r}")
+        exploration = explore if epsilon is None else EpsilonGreedy(epsilon)
+        assert exploration is not None
+        self._explore = exploration._plan()
+        self._acting = exploration._acting if own.get("behavior") is None else "fixed"
+        super().__init__(
+            own | {"epsilon": epsilon, "explore": explore}, settings | {"action_values": True}, **options
+        )
+
+    def _default_epsilon(self, own: dict[str, Any]) -> float:
+        return 0.0 if own.get("exploring_starts") else 0.1
+
+    def fresh(self, **changes: Any) -> Self:
+        if "epsilon" in changes or "explore" in changes:
+            changes = {"epsilon": None, "explore": None} | changes
+        return super().fresh(**changes)
+
+    @property
+    def policy(self) -> Ints:
+        """(S,), each state's best legal action: the lowest if there is a tie, and -1 if it has none."""
+        return frozen(self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64))
+
+    def _retune(self, name: str, value: Any) -> None:
+        if name == "epsilon" and self.explore is None:
+            self._explore = self._swap_dial(name, value, self._explore)
+        else:
+            super()._retune(name, value)
+
+
+class OneStepControl(ControlAgent):
+    def __init__(self, *, gamma: float, **options: Unpack[ControlOptions]) -> None:
+        super().__init__({}, {}, gamma=gamma, **options)
+
+
+class QLearning(OneStepControl):
+    """Q(s, a) += alpha * (r + gamma * max Q(s', .) - Q(s, a)). Learns the optimum while it explores."""
+
+    _rule = "q-learning"
+
+
+class Sarsa(OneStepControl):
+    """Q(s, a) += alpha * (r + gamma * Q(s', a') - Q(s, a)). Learns the best policy that keeps exploring."""
+
+    _rule = "sarsa"
+
+
+class ExpectedSarsa(OneStepControl):
+    """SARSA with the next action averaged out, which has less variance and so bears a larger alpha."""
+
+    _rule = "expected-sarsa"
+
+
+class DoubleQLearning(OneStepControl):
+    """Two tables, one to pick the next action and one to value it, so that noise does not inflate values.
+
+    `q` is their mean, and the agent acts on it.
+    """
+
+    _rule = "double-q-learning"
+    _needs = ("greedy", "halves")
+
+
+class DifferentialAgent(ControlAgent):
+    """The base of the agents for continuing tasks. They maximise the reward per step, and take no `gamma`.
+
+    Args:
+        beta: the step size of the estimate of the average reward.
+    """
+
+    def __init__(self, *, beta: float = 0.01, **options: Unpack[ControlOptions]) -> None:
+        if "gamma" in options:
+            raise TypeError(f"{type(self).__name__} maximises the average reward, and takes no gamma")
+        own = {"beta": number("beta", beta, 0, 1, above_low=True)}
+        super().__init__(own, own, gamma=1.0, **options)
+        del self._options["gamma"]
+
+    @property
+    def average_reward(self) -> float:
+        """The estimate of the reward per step."""
+        return float(self._progress["average_reward"])
+
+
+class DifferentialSarsa(DifferentialAgent):
+    """SARSA on r - average_reward. The average is that of the policy it follows, exploration included."""
+
+    _rule = "differential-sarsa"
+
+
+class DifferentialQLearning(DifferentialAgent):
+    """Q-learning on r - average_reward. The average tends to that of the optimal policy."""
+
+    _rule = "differential-q-learning"

@@ -1,0 +1,216 @@
+"""Fit an agent to an environment or a log: sizes, labels, legal actions and fixed policies.
+
+Nothing here changes the agent. A `Fit` is adopted only once every check has passed.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab._typing import Array, Bools, Floats, frozen
+from pyrltab.agents import memory
+from pyrltab.models import inputs
+from pyrltab.models.labels import Labels, align
+from pyrltab.models.policy import policy_matrix
+
+if TYPE_CHECKING:
+    from pyrltab.agents.base import Agent
+
+
+class Scope(NamedTuple):
+    """What an agent's table ranges over."""
+
+    states: Labels
+    actions: Labels
+    source: str  # of the legal actions: "declared", "table", "stepped" or "log"
+    dead_ends: Bools | None = None  # reached in a log, and never left
+    dead_end_value: float = 0.0
+    repeated: bool = False  # some row was replayed more than once
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.states), len(self.actions)
+
+
+class Fit(NamedTuple):
+    scope: Scope
+    arrays: memory.Arrays
+
+
+class LabelledPolicy(NamedTuple):
+    """An agent's or a solution's policy as it stood when it was handed over."""
+
+    states: Labels
+    actions: Labels
+    policy: Array
+
+
+def own_copy(name: str, policy: Any) -> Any:
+    """A policy in any form, safe from later changes to the original."""
+    if policy is None or isinstance(policy, LabelledPolicy):
+        return policy
+    if isinstance(policy, Mapping):
+        return copy.deepcopy(dict(policy))
+    if hasattr(policy, "states") and hasattr(policy, "actions"):
+        if policy.states is None or getattr(policy, "horizon", None) is not None:
+            raise ValueError(f"{name}: this {type(policy).__name__} has no single policy to follow")
+        return LabelledPolicy(policy.states, policy.actions, frozen(np.array(policy.policy)))
+    if callable(policy):
+        raise TypeError(f"{name} must be an array, a dict, an agent or a solution, not {policy!r}")
+    return frozen(inputs.numeric(name, policy).copy())
+
+
+def declared_scope(n_states: Any, n_actions: Any, legal: Bools | None, needs_actions: bool) -> Scope | None:
+    """The scope that an agent's own keywords give it, if they give one."""
+    if legal is not None:
+        if legal.ndim != 2:
+            raise ValueError(f"legal must have shape (states, actions), not {legal.shape}")
+        n_states = len(legal) if n_states is None else n_states
+        n_actions = legal.shape[1] if n_actions is None else n_actions
+    if n_states is None and n_actions is None:
+        return None
+    if n_states is None or (n_actions is None and needs_actions):
+        raise ValueError("give both n_states and n_actions, or neither")
+    n_states = whole("n_states", n_states, 1, memory.MAX_PAIRS)
+    n_actions = whole("n_actions", 1 if n_actions is None else n_actions, 1, memory.MAX_PAIRS)
+    if legal is not None and legal.shape != (n_states, n_actions):
+        raise ValueError(f"legal has shape {legal.shape}, but the table has shape {(n_states, n_actions)}")
+    return Scope(Labels.range(n_states), Labels.range(n_actions), "declared")
+
+
+def has_open_actions(agent: "Agent") -> bool:
+    """Whether a state-value agent was told only `n_states`, so that any number of actions will do."""
+    scope = agent._scope
+    told = agent._options["n_actions"] is not None or agent._has_declared_legal
+    return scope is not None and scope.source == "declared" and not told
+
+
+def environment_scope(agent: "Agent", states: Labels, actions: Labels, source: str) -> Scope:
+    """The scope of an environment, which must index its states and actions as the agent does."""
+    scope = agent._scope
+    if scope is None:
+        return Scope(states, actions, source)
+    own_actions = actions if has_open_actions(agent) else scope.actions
+    return Scope(
+        _same_order("states", scope.states, states), _same_order("actions", own_actions, actions), source
+    )
+
+
+def _same_order(what: str, own: Labels, given: Labels) -> Labels:
+    if len(own) != len(given):
+        raise ValueError(f"the agent has {len(own):,} {what}, but the environment has {len(given):,}")
+    if own.is_default or own is given:
+        return given
+    if align(given, own, f"environment's {what}") is not None:
+        raise ValueError(
+            f"the agent's {what} are {own!r}, but the environment's are {given!r}; index both alike, "
+            f"for example with {what}= when reading a log"
+        )
+    return own
+
+
+def fit(agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None, known: Any = ...) -> Fit:
+    """The agent's arrays for a scope.
+
+    `legal` is None if every action is. Policies must be valid in the `needed` states, and keep to the `known`
+    legal actions, which default to `legal`.
+    """
+    old = agent._scope
+    if old is None:
+        arrays = memory.new_arrays(agent, *scope.shape)
+    elif old.shape != scope.shape:
+        arrays = memory.enlarged(agent, *scope.shape)
+    else:
+        arrays = dict(agent._arrays)
+    memory.set_legal(arrays, None if legal is None or legal.all() else legal)
+    _fit_policies(agent, scope, arrays, legal if known is ... else known, needed)
+    if not agent._settings["action_values"]:
+        _value_dead_ends(agent, scope, arrays)
+    return Fit(scope, arrays)
+
+
+def within_declared(agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None) -> Bools | None:
+    """An environment's legal actions, less those that the agent's own `legal=` rules out."""
+    declared: Bools | None = agent._options["legal"]
+    if declared is None:
+        return legal
+    both = declared if legal is None else declared & legal
+    stuck = ~both.any(axis=1)
+    if needed is not None and (stuck & needed).any():
+        state = scope.states[int((stuck & needed).argmax())]
+        raise ValueError(f"legal leaves no legal action in state {state!r}")
+    # States that are never acted in keep the environment's actions, so every row has one.
+    return both | (stuck[:, None] & (True if legal is None else legal))
+
+
+def _fit_policies(
+    agent: "Agent", scope: Scope, arrays: memory.Arrays, legal: Bools | None, needed: Bools | None
+) -> None:
+    def matrix(name: str) -> Floats | None:
+        policy = agent._options.get(name)
+        if policy is None:
+            return None
+        allowed = np.ones(scope.shape, np.bool_) if legal is None else legal
+        return policy_matrix(policy, scope.states, scope.actions, allowed, needed=needed, name=name)
+
+    target, behavior = matrix("policy"), matrix("behavior")
+    if behavior is not None:
+        wanted = arrays.get("legal", np.True_) if target is None else target > 0
+        uncovered = wanted & (behavior == 0) & (True if needed is None else needed[:, None])
+        if uncovered.any():
+            raise never_taken(scope, uncovered)
+    memory.set_policies(arrays, target, behavior)
+
+
+def never_taken(scope: Scope, pairs: Bools) -> ValueError:
+    state, action = np.argwhere(pairs)[0]
+    return ValueError(
+        f"the target policy may take action {scope.actions[action]!r} in state {scope.states[state]!r}, but "
+        "the behavior policy never does, so its value cannot be estimated"
+    )
+
+
+def _value_dead_ends(agent: "Agent", scope: Scope, arrays: memory.Arrays) -> None:
+    """State values hold the value of a dead end themselves, until a way out of it is known."""
+    was_dead = None if agent._scope is None else agent._scope.dead_ends
+    if was_dead is None and scope.dead_ends is None:
+        return
+    values = arrays["values"] = arrays["values"].copy()
+    if was_dead is not None:
+        revived = np.flatnonzero(was_dead)
+        values[revived] = memory.initial_values(agent._options["initial"], values.shape)[revived]
+    if scope.dead_ends is not None:
+        values[scope.dead_ends] = scope.dead_end_value
+
+
+def checked_mask(agent: "Agent", state: int, given: Any, may_be_empty: bool) -> Bools | None:
+    """One state's legal actions as the engine wants them; None for an empty mask that can be ignored."""
+    scope = agent._sized()
+    place = f"state {scope.states[state]!r}"
+    mask = inputs.flags(f"the mask of legal actions in {place}", given, scope.shape[1:])
+    if agent._has_declared_legal:
+        mask = mask & agent._options["legal"][state]
+    if not mask.any():
+        if may_be_empty:
+            return None
+        raise ValueError(f"there is no legal action in {place}")
+    for name, table in (("policy", "target"), ("behavior", "behavior")):
+        if table in agent._arrays and (stray := (agent._arrays[table][state] > 0) & ~mask).any():
+            raise ValueError(f"{name} in {place}: the action {scope.actions[stray.argmax()]!r} is illegal there")
+    return mask
+
+
+def stated_rows(agent: "Agent", scope: Scope) -> Bools:
+    """The states where a policy must be valid, when nothing says which are terminal: those it speaks of."""
+    stated = np.ones(len(scope.states), np.bool_)
+    for policy in (agent._options.get("policy"), agent._options.get("behavior")):
+        if isinstance(policy, dict):
+            named = np.zeros_like(stated)
+            named[[at for at in map(scope.states.find, policy) if at >= 0]] = True
+            stated &= named
+        elif isinstance(policy, np.ndarray) and policy.shape == scope.shape:
+            stated &= (policy != 0).any(axis=1)
+    return stated

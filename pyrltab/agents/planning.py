@@ -1,0 +1,54 @@
+"""Control agents that learn a model and plan with it. The model counts every outcome, so it suits chance."""
+
+from typing import Unpack
+
+from pyrltab._checks import number, whole
+from pyrltab.agents.control import ControlAgent, ControlOptions
+
+# A step cannot be interrupted, so its planning is bounded.
+MAX_PLANNING_STEPS = 1_000_000
+
+
+class DynaQ(ControlAgent):
+    """Q-learning, with more updates after each step on outcomes drawn from a learned model.
+
+    Args:
+        planning_steps: the updates from the model for each real step.
+        bonus: Dyna-Q+'s kappa. Planning adds bonus * sqrt(steps since the pair was tried) to each reward.
+    """
+
+    _rule = "dyna-q"
+    _needs = ("greedy", "model")
+
+    def __init__(
+        self, *, gamma: float, planning_steps: int = 10, bonus: float = 0.0, **options: Unpack[ControlOptions]
+    ) -> None:
+        own = {
+            "planning_steps": whole("planning_steps", planning_steps, 0, MAX_PLANNING_STEPS),
+            "bonus": number("bonus", bonus, 0),
+        }
+        super().__init__(own, own, gamma=gamma, **options)
+
+
+class PrioritizedSweeping(ControlAgent):
+    """Plans backward from surprises, with expected updates on a learned model.
+
+    The model already averages the outcomes, so `alpha` is 1 by default.
+
+    Args:
+        planning_steps: the most updates for each real step.
+        theta: a pair is queued when its value is further than this from the model's answer.
+    """
+
+    _rule = "prioritized-sweeping"
+    _needs = ("greedy", "model", "queue")
+
+    def __init__(
+        self, *, gamma: float, planning_steps: int = 10, theta: float = 1e-6, **options: Unpack[ControlOptions]
+    ) -> None:
+        own = {
+            "planning_steps": whole("planning_steps", planning_steps, 1, MAX_PLANNING_STEPS),
+            "theta": number("theta", theta, 0),
+        }
+        options.setdefault("alpha", 1.0)
+        super().__init__(own, own, gamma=gamma, **options)

@@ -1,0 +1,79 @@
+"""Judge a policy by running it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab._typing import Bools, Floats, Ints
+from pyrltab.agents.fitting import Fit
+from pyrltab.agents.history import MAX_POINTS
+from pyrltab.agents.prediction import PredictionAgent
+from pyrltab.logs.experience import Experience
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rollouts:
+    """The result of `rl.rollout`, with one entry for each episode.
+
+    Attributes:
+        returns: the sums of rewards, discounted by `gamma`.
+        lengths: the steps taken.
+        truncated: whether the episode was cut short, so that its return is only that of its first steps.
+        experience: the steps themselves, if `record=True`.
+    """
+
+    returns: Floats
+    lengths: Ints
+    truncated: Bools
+    experience: Experience | None
+
+    @property
+    def mean(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def standard_error(self) -> float:
+        """Of `mean`; NaN for one episode."""
+        episodes = len(self.returns)
+        return float(self.returns.std(ddof=1) / episodes**0.5) if episodes > 1 else float("nan")
+
+    def __repr__(self) -> str:
+        return (
+            f"Rollouts({len(self.returns):,} episodes, mean return {self.mean:.6g} "
+            f"+/- {self.standard_error:.2g}, {self.truncated.sum():,} truncated)"
+        )
+
+
+class _Follower(PredictionAgent):
+    _rule = "rollout"
+    scores: dict[str, Any]
+
+    def _adopt(self, fitted: Fit, progress: dict[str, Any] | None = None) -> None:
+        super()._adopt(Fit(fitted.scope, fitted.arrays | self.scores), progress)
+
+
+def rollout(
+    env: Any,
+    policy: Any = None,
+    *,
+    episodes: int = 1,
+    max_steps: float | None = None,
+    gamma: float = 1.0,
+    seed: int | None = None,
+    record: bool = False,
+    progress: bool | None = None,
+) -> Rollouts:
+    """Run a policy for up to 4,194,304 episodes, learning nothing.
+
+    `policy` is an array, a dict, an agent or a solution; by default it is uniform over the legal actions.
+    `max_steps` caps each episode, in place of the environment's time limit. On a table, a policy that can
+    run for ever without a cap is an error.
+    """
+    episodes = whole("episodes", episodes, 1, MAX_POINTS)
+    follower = _Follower({}, {}, policy=policy, gamma=gamma, seed=seed)
+    returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
+    follower.scores = {"discounted_returns": returns, "truncations": truncated}
+    history = follower.learn(env, episodes=episodes, max_steps=max_steps, record=record, progress=progress)
+    return Rollouts(returns, history.lengths, truncated, history.experience)

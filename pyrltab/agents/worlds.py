@@ -1,0 +1,117 @@
+"""Set an agent and an environment up for each other."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pyrltab._checks import MAX_COUNT, time_limit
+from pyrltab._engine import PythonWorld, TableWorld, World
+from pyrltab.agents.fitting import Fit, environment_scope, fit, stated_rows, within_declared
+from pyrltab.embedding.compiled_env import CompiledEnv
+from pyrltab.models.adapt import Stepped, adapt
+from pyrltab.models.graph import endless_state
+from pyrltab.models.mdp import MDP
+
+if TYPE_CHECKING:
+    from pyrltab.agents.base import Agent
+
+Environment = MDP | Stepped | CompiledEnv
+
+# Monte Carlo control can walk in circles for ever. Given no time limit, it takes the larger of these.
+CONTROL_LIMIT = 1000
+CONTROL_LIMIT_PER_STATE = 2
+
+
+@dataclass
+class Stage:
+    """An environment as one agent meets it. After loading, only the fingerprint is left of it."""
+
+    given: Environment | None
+    env: Environment | None  # the same, apart from exploring starts
+    limit: int
+    can_end: bool = False  # if true, episodes are known to end
+    saved_fingerprint: str | None = None
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.given.fingerprint if isinstance(self.given, MDP) else self.saved_fingerprint
+
+    def world(self, agent: "Agent") -> World:
+        if isinstance(self.env, MDP):
+            return TableWorld(self.env._table, self.limit)
+        if isinstance(self.env, CompiledEnv):
+            return self.env._world(self.limit)
+        return PythonWorld(self.env, agent, self.limit)
+
+    def continues(self, earlier: "Stage | None") -> bool:
+        """Whether an episode left open on the earlier stage can go on here."""
+        if earlier is None or not isinstance(self.given, MDP) or self.limit != earlier.limit:
+            return False
+        return self.given is earlier.given or self.fingerprint == earlier.fingerprint
+
+
+def environment(env: Any) -> Environment:
+    return env if isinstance(env, CompiledEnv) else adapt(env)
+
+
+def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) -> tuple[Stage, Fit | None]:
+    """Check that the agent can learn here. The fit is None if the agent already has it."""
+    limit, last = _limit(agent, env, max_steps), agent._stage
+    if last is not None and last.given is env and not agent._masks_changed:
+        stage, fitted = Stage(env, last.env, limit, last.can_end), None
+    else:
+        stage = Stage(env, _with_exploring_starts(env) if agent._settings["exploring_starts"] else env, limit)
+        fitted = _fit(agent, env)
+    if (must_end or agent._whole_episodes) and limit == MAX_COUNT and not stage.can_end:
+        _require_an_end(agent, stage, agent._arrays if fitted is None else fitted.arrays)
+        stage.can_end = True
+    return stage, fitted
+
+
+def _limit(agent: "Agent", env: Environment, max_steps: Any) -> int:
+    if max_steps is not None:
+        return time_limit(max_steps) or MAX_COUNT
+    if env.max_steps is not None:
+        return env.max_steps
+    if agent._whole_episodes and "greedy" in agent._needs and not getattr(env, "has_time_limit", False):
+        return max(CONTROL_LIMIT, CONTROL_LIMIT_PER_STATE * env.n_states)
+    return MAX_COUNT
+
+
+def _fit(agent: "Agent", env: Environment) -> Fit:
+    scope = environment_scope(agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table")
+    if isinstance(env, MDP):
+        has_rules = agent._has_declared_legal or agent._settings["uses_ratios"]
+        needed = env.reachable & ~env.terminal if has_rules else None
+        return fit(agent, scope, within_declared(agent, scope, env.legal, needed), needed)
+    if isinstance(env, CompiledEnv):
+        legal = within_declared(agent, scope, env.legal, None)
+    elif agent._scope is not None and agent._scope.source == "stepped" and _is_same_object(agent._stage, env):
+        legal = agent._arrays.get("legal")  # the masks that it has shown so far
+    else:
+        legal = within_declared(agent, scope, None, None)
+    return fit(agent, scope, legal, stated_rows(agent, scope))
+
+
+def _is_same_object(stage: Stage | None, env: Stepped) -> bool:
+    return stage is None or stage.given is None or getattr(stage.given, "env", None) is env.env
+
+
+def _with_exploring_starts(env: Environment) -> MDP:
+    if not isinstance(env, MDP):
+        raise ValueError("exploring_starts needs a table environment, which can be started in any state")
+    candidates = env.reachable & ~env.terminal
+    return env.replace(start=candidates / candidates.sum()) if candidates.any() else env
+
+
+def _require_an_end(agent: "Agent", stage: Stage, arrays: dict[str, Any]) -> None:
+    if not isinstance(stage.env, MDP):
+        return
+    policy = arrays.get("behavior", arrays.get("target"))
+    state = endless_state(stage.env, arrays.get("legal") if policy is None else policy > 0)
+    if state is not None:
+        under = "" if policy is None else " under this policy"
+        remedy = "use a TD method" if agent._whole_episodes else "count steps= and not episodes="
+        raise ValueError(
+            f"an episode that reaches state {stage.env.states[state]!r} can never end{under}; "
+            f"set max_steps, or {remedy}"
+        )

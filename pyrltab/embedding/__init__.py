@@ -1,0 +1,1 @@
+"""The two sides of the C interface: environments that the engine calls, and agents that others call."""

@@ -1,0 +1,47 @@
+/* pyrltab's C interface: environments that it calls, and agents that you call. Neither needs the GIL. */
+#ifndef PYRLTAB_H
+#define PYRLTAB_H
+
+#include <stdint.h>
+
+/* Within a version, fields and codes are only ever added at the end. */
+#define PYRLTAB_INTERFACE_VERSION 1
+
+/* What an environment returns. Anything else, 0 included, is an error code and becomes an exception. */
+enum { PYRLTAB_CONTINUE = 1, PYRLTAB_TERMINATED = 2, PYRLTAB_TRUNCATED = 3 };
+
+/* `memory` belongs to one run, and `random` holds fresh uniform numbers in [0, 1).
+   reset writes the first state. step finds the current state in *state, and writes the next one there. */
+typedef int32_t (*pyrltab_reset)(double *memory, const double *random, int64_t *state);
+typedef int32_t (*pyrltab_step)(double *memory, const double *random, int64_t action, int64_t *state,
+                                double *reward);
+
+/* What an agent's functions return on failure. Up to PYRLTAB_CANNOT_TRUNCATE, the agent is as it was. */
+enum {
+    PYRLTAB_BUSY = -1,            /* another thread is using the agent */
+    PYRLTAB_BAD_STATE = -2,       /* out of range */
+    PYRLTAB_BAD_ACTION = -3,      /* out of range, illegal, or impossible under `behavior` */
+    PYRLTAB_BAD_REWARD = -4,      /* not finite */
+    PYRLTAB_NO_LEGAL_ACTION = -5,
+    PYRLTAB_CANNOT_TRUNCATE = -6, /* averaging Monte Carlo was given a truncated episode */
+    PYRLTAB_DIVERGED = -7,
+    PYRLTAB_OUT_OF_MEMORY = -8    /* or the episode passed the limit on its length */
+};
+
+#define PYRLTAB_AGENT_CAPSULE "pyrltab.agent"
+
+/* Pass `self` as each function's first argument. Valid while the Python agent or its capsule is alive. */
+typedef struct pyrltab_agent {
+    int64_t version;
+    int64_t n_states;
+    int64_t n_actions;
+    void *self;
+    /* The action, or a negative code. */
+    int64_t (*act)(void *self, int64_t state);
+    /* 0, or a negative code. */
+    int32_t (*update)(void *self, int64_t state, int64_t action, double reward, int64_t next_state,
+                      int32_t terminated, int32_t truncated);
+    int32_t (*end_episode)(void *self);
+} pyrltab_agent;
+
+#endif

@@ -1,0 +1,93 @@
+"""Run a list of jobs on the calling thread."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pyrltab._engine import FAULTS, LANE_LIMITS, SHARED_ARRAYS, Batch, Scenario
+from pyrltab._typing import Array, Ints
+from pyrltab.agents import faults
+from pyrltab.agents.learning import enter, pace_for
+from pyrltab.models.adapt import Stepped, as_mdp
+from pyrltab.sweeps import tiers
+from pyrltab.sweeps.scenes import POLICY_METRICS, Course, Scene
+
+MAX_LANES = LANE_LIMITS[0]
+LANE_MEMORY = 2**31  # the bytes of tables that one thread may keep in flight
+CACHE_BYTES = 2**22
+
+Outputs = dict[str, Array]
+Report = Callable[[int], object]
+
+
+def run_jobs(scenes: Sequence[Scene], seeds: Ints, course: Course, report: Report) -> Outputs:
+    """Run each scene from its seed. The scenes share a key.
+
+    `report` is told of the steps or episodes done, about twenty times a second, and may raise to stop.
+    Returns a row for each job in each metric, in "steps", in "diverged" and, if kept, in "tables". The rows
+    of a run that diverged are NaN.
+    """
+    first, jobs, points = scenes[0], len(scenes), len(course.edges) - 1
+    outputs: Outputs = {metric: np.empty((jobs, points)) for metric in course.metrics}
+    outputs.update(steps=np.zeros(jobs, np.int64), faults=np.zeros((jobs, 2), np.int64))
+    if POLICY_METRICS & outputs.keys():
+        outputs["policies"] = np.zeros((jobs, points, len(first.template._arrays["values"])), np.int32)
+    if course.keep_tables:
+        outputs["tables"] = np.empty((jobs, *first.template._arrays["values"].shape))
+    seeds = seeds.astype(np.uint64)
+
+    if isinstance(first.stage.env, Stepped):
+        # Its masks are written into the agent, so each run needs one of its own.
+        for job, scene in enumerate(scenes):
+            agent = scene.template.fresh()
+            enter(agent, scene.stage.env, course.max_steps, must_end=False)
+            rows = {name: array[job : job + 1] for name, array in outputs.items()}
+            _run(scene, [scene.scenario(course, agent)], seeds[job : job + 1], course, rows, report)
+    else:
+        scenarios = {id(scene): scene for scene in scenes}
+        made = {identity: scene.scenario(course) for identity, scene in scenarios.items()}
+        _run(first, [made[id(scene)] for scene in scenes], seeds, course, outputs, report)
+
+    outputs["diverged"] = outputs.pop("faults")[:, 0] != 0
+    if "policies" in outputs:
+        _score_policies(scenes, outputs)
+    for name in outputs.keys() - {"diverged"}:
+        outputs[name][outputs["diverged"]] = 0 if name == "steps" else np.nan
+    return outputs
+
+
+def _run(
+    scene: Scene, scenarios: list[Scenario], seeds: Array, course: Course, outputs: Outputs, report: Report
+) -> None:
+    batch = Batch(scenarios, seeds, course.edges, course.by_episodes, outputs)
+    size = sum(array.nbytes for name, array in scene.template._arrays.items() if name not in SHARED_ARRAYS)
+    width = min(MAX_LANES, LANE_MEMORY // size, len(scenarios))
+    # A table that misses the cache gains from any company; a small one only from enough to fill vectors.
+    fewest = 2 if size > CACHE_BYTES else tiers.FEWEST_IN_LANES
+    if scene.in_lanes and width >= fewest:
+        batch.begin(tiers.lanes(), width, fewest)
+    else:
+        batch.begin()
+    pace, reported, unfinished = pace_for(scene.template, scene.stage), 0, True
+    while unfinished:
+        unfinished = batch.advance(pace.steps)
+        pace.lap()
+        report(batch.work_done - reported)
+        reported = batch.work_done
+    for fault, detail in outputs["faults"][outputs["faults"][:, 0] != 0].tolist():
+        if FAULTS[fault] != "diverged":
+            raise faults.failure(scene.template, FAULTS[fault], detail)
+
+
+def _score_policies(scenes: Sequence[Scene], outputs: Outputs) -> None:
+    from pyrltab.solvers import start_values
+
+    policies = outputs.pop("policies")
+    for job, scene in enumerate(scenes):
+        if outputs["diverged"][job]:
+            continue
+        values = start_values(as_mdp(scene.stage.given), policies[job], scene.template.gamma)
+        if "policy_value" in outputs:
+            outputs["policy_value"][job] = values
+        if "regret" in outputs:
+            outputs["regret"][job] = np.maximum((scene.truth.start_value or 0.0) - values, 0)

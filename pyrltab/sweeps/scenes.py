@@ -1,0 +1,146 @@
+"""One setting of an agent in one environment, checked and ready to be run from any seed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyrltab._engine import LANE_LIMITS, LANE_RULES, Scenario
+from pyrltab._typing import Array, Floats, Ints
+from pyrltab.agents import memory
+from pyrltab.agents.base import Agent
+from pyrltab.agents.control import ControlAgent, DifferentialAgent
+from pyrltab.agents.learning import enter
+from pyrltab.agents.worlds import Environment, Stage, prepare
+from pyrltab.models.adapt import as_mdp
+from pyrltab.models.mdp import MDP
+
+METRICS = {
+    "return": "return per episode",
+    "length": "steps per episode",
+    "reward": "reward per step",
+    "optimal_action": "share of optimal actions",
+    "estimate": "estimated value of the start",
+    "rms_error": "RMS error of the state values",
+    "policy_value": "value of the greedy policy",
+    "regret": "regret of the greedy policy",
+}
+POLICY_METRICS = frozenset(("policy_value", "regret"))
+TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error"}
+
+
+class Course(NamedTuple):
+    """What every run of a sweep does, and what it reports."""
+
+    edges: Ints  # 0, and then the steps or episodes done at each point
+    by_episodes: bool
+    max_steps: float | None
+    metrics: tuple[str, ...]
+    keep_tables: bool
+
+
+class Truth(NamedTuple):
+    """The exact answers that metrics are measured against. Each is None unless a metric needs it."""
+
+    values: Floats | None = None
+    start_value: float | None = None
+    optimal: Floats | None = None  # (S, A): 1 for an optimal action
+
+
+class Scene(NamedTuple):
+    template: Agent
+    stage: Stage
+    truth: Truth
+    key: tuple[Any, ...]  # scenes with equal keys can run in one batch
+    in_lanes: bool
+
+    def scenario(self, course: Course, template: Agent | None = None) -> Scenario:
+        """The engine's view. A simulator's memory belongs to one scenario, so each thread needs its own."""
+        template = self.template if template is None else template
+        scored = exact = start = None
+        if "rms_error" in course.metrics or "estimate" in course.metrics:
+            mdp = as_mdp(self.stage.given)
+            scored = np.flatnonzero(mdp.reachable & ~mdp.terminal).astype(np.int32)
+            start = mdp.start[scored]
+            exact = np.zeros(len(scored)) if self.truth.values is None else self.truth.values[scored]
+        return Scenario(template, self.stage.world(template), self.truth.optimal, scored, exact, start)
+
+
+def make_scene(
+    agent: Agent, env: Environment, course: Course, truths: dict[Any, Any], like: Scene | None = None
+) -> Scene:
+    """`truths` caches exact answers. `like` is this agent's scene in another environment, to borrow from."""
+    if like is not None and _can_share_template(like, env):
+        template, stage = like.template, _restaged(like, env, course)
+    else:
+        template = agent.fresh(seed=0)
+        stage = enter(template, env, course.max_steps, must_end=course.by_episodes)
+        _hide_illegal_values(template._arrays)
+    truth = _truth(template, env, course.metrics, truths)
+    in_lanes = _fits_lanes(template, stage)
+    shapes = tuple((name, array.shape) for name, array in template._arrays.items() if name not in memory.GROWING)
+    key: tuple[Any, ...] = (template._rule, shapes, id(env) if not isinstance(env, MDP) else None)
+    if in_lanes and isinstance(stage.env, MDP):
+        schedules = [plan if plan.clock != "never" else None for plan in (template._alpha, template._explore)]
+        key += (template._acting, *schedules, stage.env._table.layout)
+    return Scene(template, stage, truth, key, in_lanes)
+
+
+def _can_share_template(like: Scene, env: Environment) -> bool:
+    other, template = like.stage.given, like.template
+    if not (isinstance(env, MDP) and isinstance(other, MDP)) or template._settings["exploring_starts"]:
+        return False
+    if template._settings["uses_ratios"] or template._has_declared_legal:
+        return False
+    return env.states == other.states and env.actions == other.actions and np.array_equal(env.legal, other.legal)
+
+
+def _restaged(like: Scene, env: Environment, course: Course) -> Stage:
+    like.template._stage = Stage(env, env, like.stage.limit)
+    return prepare(like.template, env, course.max_steps, course.by_episodes)[0]
+
+
+def _hide_illegal_values(arrays: dict[str, Array]) -> None:
+    """Lanes read whole rows and no masks; single runs never read an illegal pair's value."""
+    if "legal" in arrays and arrays["values"].ndim == 2 and "traces" not in arrays:
+        for name in {"values", "halves"} & arrays.keys():
+            arrays[name][..., ~arrays["legal"]] = -np.inf
+
+
+def _fits_lanes(template: Agent, stage: Stage) -> bool:
+    if template._rule not in LANE_RULES or not isinstance(stage.env, MDP) or "behavior" in template._arrays:
+        return False
+    return stage.env.n_actions <= LANE_LIMITS[2]
+
+
+def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:
+    wanted = TABLE_METRICS.intersection(metrics)
+    if not wanted:
+        return Truth()
+    if not isinstance(env, MDP):
+        raise ValueError(f"the metric {min(wanted)!r} needs a table environment, whose exact answer is known")
+    is_control = isinstance(template, ControlAgent)
+    if not is_control and (unfit := wanted - {"estimate", "rms_error"}):
+        raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {type(template).__name__}")
+    if isinstance(template, DifferentialAgent) and (unfit := wanted - {"estimate"}):
+        raise ValueError(f"the metric {min(unfit)!r} needs a gamma; judge {type(template).__name__} by 'reward'")
+    if wanted <= {"estimate", "policy_value"}:
+        return Truth()
+    key = (id(env), template.gamma, None if is_control else template.policy.tobytes())  # type: ignore[attr-defined]
+    if key not in truths:
+        truths[key] = env, _solved(env, template.gamma, None if is_control else template)
+    truth: Truth = truths[key][1]
+    return truth if "optimal_action" in wanted else truth._replace(optimal=None)
+
+
+def _solved(mdp: MDP, gamma: float, follower: Agent | None) -> Truth:
+    from pyrltab.solvers import evaluate, solve
+
+    if follower is not None:
+        evaluation = evaluate(mdp, follower, gamma)
+        return Truth(evaluation.v, evaluation.start_value)
+    if gamma == 0:  # bandits come one to a run, and need no solver
+        q = np.where(mdp.legal, mdp.expected_reward, -np.inf)
+        values = q.max(axis=1)
+        return Truth(values, float(mdp.start @ values), (q == values[:, None]).astype(np.float64))
+    solution = solve(mdp, gamma)
+    return Truth(solution.v, solution.start_value, np.ascontiguousarray(solution.optimal_actions, np.float64))

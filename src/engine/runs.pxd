@@ -1,0 +1,57 @@
+# A run of a sweep, as the engine and the vector lanes both see it.
+
+from libc.stdint cimport int64_t
+
+from agent cimport Agent
+from sampling cimport Sampler
+
+
+cdef enum:
+    MAX_LANES = 32
+    LANE_BLOCK = 16  # lanes come in whole blocks
+    MAX_LANE_ACTIONS = 32
+
+
+# Sums over the episodes that have ended since the tally was last cleared.
+cdef struct Tally:
+    int64_t episodes
+    int64_t lengths
+    double returns
+    double marks  # counted at every step
+
+
+cdef struct Run:
+    Agent* agent
+    const Sampler* sampler
+    const double* marks  # a number for each pair, added to the tally when it is taken; may be NULL
+    int64_t time_limit
+    int64_t steps_left  # these two count down to the next point of the curve
+    int64_t episodes_left
+    Tally tally
+    int64_t job
+    int64_t points_left
+    double carried_return  # what the open episode had earned at the last point
+    bint was_in_lane  # so its greedy summaries are out of date
+
+
+# Finishes the run's held step. Returns whether its place is still taken, by the same job or the next.
+ctypedef bint (*SettleStep)(void* batch, Run* run, bint terminated) noexcept nogil
+ctypedef void (*ClosePoint)(void* batch, Run* run) noexcept nogil
+
+
+cdef struct Crew:
+    Run* runs
+    int64_t n_runs
+    int64_t fewest  # lanes stop early when fewer runs than this are left
+    void* batch
+    SettleStep settle_step
+    ClosePoint close_point
+
+
+ctypedef void (*RunLanes)(const Crew* crew, int64_t steps) noexcept nogil
+
+
+cdef inline void count_episode(Tally* tally, double episode_return, int64_t length) noexcept nogil:
+    tally.episodes += 1
+    tally.lengths += length
+    tally.returns += episode_return

@@ -1,0 +1,184 @@
+# The three kinds of environment as a driver sees them, and one agent's run in one of them.
+
+cdef class World:
+    cdef const Sampler* sampler
+    cdef Simulator* simulator
+    cdef int64_t time_limit
+    cdef bint needs_gil
+
+    cdef void prepare(self) noexcept nogil:
+        """Get ready for a new run."""
+
+    cdef int raise_error(self) except -1:
+        return 0
+
+    cdef void perform(self, Task* task) noexcept:
+        task.simulator = self.simulator
+        if self.needs_gil:
+            perform(task)
+        else:
+            with nogil:
+                perform(task)
+
+
+cdef class TableWorld(World):
+    cdef Table table
+
+    def __cinit__(self, Table table not None, int64_t time_limit):
+        self.table, self.sampler, self.time_limit = table, &table.sampler, time_limit
+
+
+cdef class CompiledWorld(World):
+    """C functions, which the caller keeps alive, and one run's copy of their memory."""
+
+    cdef Simulator functions
+    cdef const uint8_t[::1] initial
+    cdef double[::1] scratch
+
+    def __cinit__(self, uintptr_t reset, uintptr_t step, memory, int64_t n_random, int64_t time_limit):
+        self.initial, self.time_limit = memory, time_limit
+        self.scratch = np.zeros(n_random + len(memory) // 8 + 1)
+        self.functions = Simulator(
+            <pyrltab_reset>reset, <pyrltab_step>step, &self.scratch[n_random], &self.scratch[0], n_random
+        )
+        self.simulator = &self.functions
+
+    cdef void prepare(self) noexcept nogil:
+        if self.initial.shape[0] > 0:
+            memcpy(self.functions.memory, &self.initial[0], self.initial.shape[0])
+
+
+cdef class PythonWorld(World):
+    """Presents a Python environment as a simulator, keeping its exceptions until the driver has stopped."""
+
+    cdef Simulator functions
+    cdef double seed_source
+    cdef bint seeded
+    cdef Core core
+    cdef object reset, step, encode, decode, error
+
+    def __cinit__(self, stepped, Core core not None, int64_t time_limit):
+        self.reset, self.step = stepped.env.reset, stepped.env.step
+        self.encode, self.decode = stepped.encode, stepped.decode
+        self.core, self.time_limit, self.needs_gil = core, time_limit, True
+        self.functions = Simulator(reset_python, step_python, <double*><void*>self, &self.seed_source, 1)
+        self.simulator = &self.functions
+
+    cdef int raise_error(self) except -1:
+        if self.error is not None:
+            error, self.error = self.error, None
+            self.core.agent.fault = NO_FAULT
+            raise error
+        return 0
+
+    cdef int64_t arrive(self, object observation, object info, bint terminated, bint truncated) except? -1:
+        if self.encode is not None:
+            observation = self.encode(observation)
+        elif type(observation) is not int:
+            if not PyIndex_Check(observation):
+                raise TypeError(f"the environment returned the state {observation!r}, which is not an integer")
+            observation = PyNumber_Index(observation)
+        cdef int64_t state = observation
+        if info and not terminated and is_state(&self.core.agent, state):
+            mask = info.get("action_mask")
+            if mask is not None:
+                self.core.set_mask(state, mask, truncated)
+        return state
+
+    cdef int32_t call_reset(self, int64_t* state) except -1:
+        if self.seeded:
+            observation, info = self.reset()
+        else:
+            observation, info = self.reset(seed=<uint64_t>(self.seed_source * 4294967296.0))
+        self.seeded = True
+        state[0] = self.arrive(observation, info, False, False)
+        return PYRLTAB_CONTINUE
+
+    cdef int32_t call_step(self, int64_t action, int64_t* state, double* reward) except -1:
+        cdef bint terminated, truncated
+        observation, reward[0], terminated, truncated, info = self.step(
+            action if self.decode is None else self.decode(action)
+        )
+        state[0] = self.arrive(observation, info, terminated, truncated)
+        return PYRLTAB_TERMINATED if terminated else PYRLTAB_TRUNCATED if truncated else PYRLTAB_CONTINUE
+
+
+cdef extern from *:
+    # Drivers are written for no GIL, but a PythonWorld runs them with it held.
+    """
+    #define RL_HOLDING_GIL(function, ...) function(__VA_ARGS__)
+    """
+    int32_t holding_gil "RL_HOLDING_GIL" (...) noexcept nogil
+
+
+cdef int32_t try_reset(void* world, int64_t* state) noexcept:
+    try:
+        return (<PythonWorld>world).call_reset(state)
+    except BaseException as error:
+        (<PythonWorld>world).error = error
+        return -1
+
+
+cdef int32_t try_step(void* world, int64_t action, int64_t* state, double* reward) noexcept:
+    try:
+        return (<PythonWorld>world).call_step(action, state, reward)
+    except BaseException as error:
+        (<PythonWorld>world).error = error
+        return -1
+
+
+cdef int32_t reset_python(double* world, const double* _random, int64_t* state) noexcept nogil:
+    return holding_gil(try_reset, world, state)
+
+
+cdef int32_t step_python(
+    double* world, const double* _random, int64_t action, int64_t* state, double* reward
+) noexcept nogil:
+    return holding_gil(try_step, world, action, state, reward)
+
+
+cdef class Lesson:
+    """One call of `learn`. Python advances it in slices, between which it can be interrupted."""
+
+    cdef Core core
+    cdef World world
+    cdef Run run
+    cdef Curve curve
+    cdef readonly object returns, lengths
+    cdef readonly int64_t steps, episodes
+    cdef double earlier_return
+
+    def __cinit__(self, Core core not None, World world not None, int64_t capacity):
+        cdef Progress* progress = &core.agent.progress
+        self.core, self.world = core, world
+        self.returns, self.lengths = np.empty(capacity), np.empty(capacity)
+        self.curve = Curve(
+            <double*>address_of(self.returns, 8 * capacity), <double*>address_of(self.lengths, 8 * capacity),
+            0, capacity, 1,
+        )
+        self.run.agent, self.run.sampler, self.run.time_limit = &core.agent, world.sampler, world.time_limit
+        if progress.state == NO_STATE:
+            progress.episode_return, progress.episode_steps = 0.0, 0
+        self.earlier_return = progress.episode_return
+        progress.in_world = world.sampler != NULL
+        world.prepare()
+
+    def advance(self, int64_t steps, int64_t episodes, recording=None):
+        """Take up to that many steps and episodes, writing them into the columns of `recording` if given."""
+        cdef Task task = Task(&self.run, NULL, &self.curve, NULL)
+        cdef Rows rows
+        if recording is not None:
+            rows = rows_of(recording, steps)
+            rows.size = 0
+            task.recording = &rows
+        self.run.steps_left, self.run.episodes_left = steps, episodes
+        self.world.perform(&task)
+        self.steps += steps - self.run.steps_left
+        self.episodes += episodes - self.run.episodes_left
+        self.world.raise_error()
+        self.core.raise_fault()
+
+    def summary(self):
+        """Points on the curve; episodes to a point; the unfinished point's tally; reward outside the curve."""
+        loose_reward = self.run.tally.returns + self.core.agent.progress.episode_return - self.earlier_return
+        return self.curve.size, self.curve.block, self.run.tally, loose_reward

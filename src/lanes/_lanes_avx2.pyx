@@ -1,0 +1,3 @@
+"""Vector lanes; setup.py gives this module its instruction set."""
+
+include "lanes.pxi"
