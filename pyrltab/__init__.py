@@ -1,11 +1,38 @@
 """Tabular reinforcement learning: learners, exact solvers and tools for logged data."""
 
 from pyrltab import envs as envs
+from pyrltab import schedules as schedules
 from pyrltab._version import __version__ as __version__
+from pyrltab.agents.base import Agent as Agent
+from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
+from pyrltab.agents.control import DifferentialSarsa as DifferentialSarsa
+from pyrltab.agents.control import DoubleQLearning as DoubleQLearning
+from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
+from pyrltab.agents.control import QLearning as QLearning
+from pyrltab.agents.control import Sarsa as Sarsa
+from pyrltab.agents.history import History as History
+from pyrltab.agents.multi_step import MonteCarloControl as MonteCarloControl
+from pyrltab.agents.multi_step import NStepSarsa as NStepSarsa
+from pyrltab.agents.multi_step import OffPolicyMonteCarloControl as OffPolicyMonteCarloControl
+from pyrltab.agents.multi_step import QLambda as QLambda
+from pyrltab.agents.multi_step import SarsaLambda as SarsaLambda
+from pyrltab.agents.multi_step import TreeBackup as TreeBackup
+from pyrltab.agents.planning import DynaQ as DynaQ
+from pyrltab.agents.planning import PrioritizedSweeping as PrioritizedSweeping
+from pyrltab.agents.prediction import TD as TD
+from pyrltab.agents.prediction import LambdaReturn as LambdaReturn
+from pyrltab.agents.prediction import MonteCarlo as MonteCarlo
+from pyrltab.agents.prediction import NStepTD as NStepTD
+from pyrltab.agents.prediction import TDLambda as TDLambda
+from pyrltab.agents.rollouts import Rollouts as Rollouts
+from pyrltab.agents.rollouts import rollout as rollout
 from pyrltab.envs.discretize import Discretize as Discretize
 from pyrltab.errors import ConvergenceError as ConvergenceError
 from pyrltab.errors import DivergenceError as DivergenceError
 from pyrltab.errors import SupportWarning as SupportWarning
+from pyrltab.exploration import UCB as UCB
+from pyrltab.exploration import EpsilonGreedy as EpsilonGreedy
+from pyrltab.exploration import Softmax as Softmax
 from pyrltab.logs.batch import batch_mc as batch_mc
 from pyrltab.logs.batch import batch_td as batch_td
 from pyrltab.logs.estimate import Estimate as Estimate
@@ -21,3 +48,5 @@ from pyrltab.solvers import Solution as Solution
 from pyrltab.solvers import evaluate as evaluate
 from pyrltab.solvers import solve as solve
 from pyrltab.solvers import solve_average as solve_average
+from pyrltab.sweeps.sweep import sweep as sweep
+from pyrltab.sweeps.tiers import show_config as show_config

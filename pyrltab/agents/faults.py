@@ -19,7 +19,9 @@ CANNOT_AVERAGE = (
 DUTCH_OFF_POLICY = 'dutch traces are on-policy only; for off-policy data use trace="accumulating"'
 
 
-def refusal(agent: "Agent", reason: str, state: int, action: int, reward: float, next_state: int) -> Exception:
+def refusal(
+    agent: "Agent", reason: str, state: int, action: int, reward: float, next_state: int
+) -> Exception:
     """Why a call of `act` or `update` was turned down."""
     if agent.states is None or agent.actions is None:
         return ValueError(UNSIZED)

@@ -199,7 +199,9 @@ def checked_mask(agent: "Agent", state: int, given: Any, may_be_empty: bool) -> 
         raise ValueError(f"there is no legal action in {place}")
     for name, table in (("policy", "target"), ("behavior", "behavior")):
         if table in agent._arrays and (stray := (agent._arrays[table][state] > 0) & ~mask).any():
-            raise ValueError(f"{name} in {place}: the action {scope.actions[stray.argmax()]!r} is illegal there")
+            raise ValueError(
+                f"{name} in {place}: the action {scope.actions[stray.argmax()]!r} is illegal there"
+            )
     return mask
 
 

@@ -54,7 +54,9 @@ class Watch:
         self.every_episodes = _count("every_episodes", every_episodes, 1)
         self.stable_steps = _count("stop_when_stable", stable_steps, 1)
         self.can_stop = callback is not None or stable_steps is not None
-        self.check_every = MAX_COUNT if stable_steps is None else max(self.stable_steps // STABILITY_CHECKS, 1)
+        self.check_every = (
+            MAX_COUNT if stable_steps is None else max(self.stable_steps // STABILITY_CHECKS, 1)
+        )
         self._called_at = self._changed_at = 0
         self._policy: Any = None
 

@@ -44,7 +44,12 @@ class PrioritizedSweeping(ControlAgent):
     _needs = ("greedy", "model", "queue")
 
     def __init__(
-        self, *, gamma: float, planning_steps: int = 10, theta: float = 1e-6, **options: Unpack[ControlOptions]
+        self,
+        *,
+        gamma: float,
+        planning_steps: int = 10,
+        theta: float = 1e-6,
+        **options: Unpack[ControlOptions],
     ) -> None:
         own = {
             "planning_steps": whole("planning_steps", planning_steps, 1, MAX_PLANNING_STEPS),

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) -> None:
     if not isinstance(log, Experience):
-        raise TypeError(f"replay takes an rl.Experience, not {type(log).__name__}; learn(record=True) gives one")
+        raise TypeError(
+            f"replay takes an rl.Experience, not {type(log).__name__}; learn(record=True) gives one"
+        )
     _check_usable(agent, log, passes)
     scope, state_at, action_at = _merged_scope(agent, log)
     rows = Columns(
@@ -31,7 +33,9 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
         log.truncated,
         log.behavior_probability,
     )
-    fitted = _fit(agent, log, rows, scope._replace(repeated=scope.repeated or passes > 1), state_at, action_at)
+    fitted = _fit(
+        agent, log, rows, scope._replace(repeated=scope.repeated or passes > 1), state_at, action_at
+    )
     with Progress(progress, passes * len(log), "rows") as bar:
         agent._cut_episode(True)
         agent._adopt(fitted)
@@ -54,7 +58,9 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
 def _check_usable(agent: "Agent", log: Experience, passes: int) -> None:
     name, settings = type(agent).__name__, agent._settings
     if not log.has_actions and (settings["action_values"] or settings["uses_ratios"]):
-        raise ValueError(f"this log has no actions, so {name} can only estimate the logger's own state values")
+        raise ValueError(
+            f"this log has no actions, so {name} can only estimate the logger's own state values"
+        )
     if agent._whole_episodes:
         log.require_episodes(name)
     if agent._rule == "off-policy-control" or settings["uses_ratios"]:
@@ -112,13 +118,20 @@ def _spread(table: Bools, shape: tuple[int, ...], *positions: Ints | None) -> Bo
     if all(at is None for at in positions):
         spread[tuple(map(slice, table.shape))] = table
     else:
-        axes = [np.arange(size) if at is None else at for size, at in zip(table.shape, positions, strict=True)]
+        axes = [
+            np.arange(size) if at is None else at for size, at in zip(table.shape, positions, strict=True)
+        ]
         spread[np.ix_(*axes)] = table
     return spread
 
 
 def _fit(
-    agent: "Agent", log: Experience, rows: Columns, scope: Scope, state_at: Ints | None, action_at: Ints | None
+    agent: "Agent",
+    log: Experience,
+    rows: Columns,
+    scope: Scope,
+    state_at: Ints | None,
+    action_at: Ints | None,
 ) -> Fit:
     old = agent._scope
     tried = _spread(log.counts > 0, scope.shape, state_at, action_at)
@@ -148,7 +161,9 @@ def _fit(
     fitted = fit(agent, scope, legal, tried.any(axis=1), known)
     logged = rows.behavior_probability
     if "behavior" in fitted.arrays and logged is None:
-        _require_none(tried & (fitted.arrays["behavior"] == 0), scope, "where behavior gives it probability 0")
+        _require_none(
+            tried & (fitted.arrays["behavior"] == 0), scope, "where behavior gives it probability 0"
+        )
     elif "target" in fitted.arrays and "behavior" not in fitted.arrays:
         target = fitted.arrays["target"]
         _require_coverage(rows, scope, tried, target)

@@ -85,7 +85,13 @@ def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memor
     _require(saved.keys() - OPTIONAL.keys() == arrays.keys() - memory.DERIVED, "it has the wrong arrays")
     for name, array in saved.items():
         dtype = OPTIONAL[name] if name in OPTIONAL else arrays[name].dtype
-        shape = scope.shape if name in OPTIONAL else (array.size,) if name in memory.GROWING else arrays[name].shape
+        shape = (
+            scope.shape
+            if name in OPTIONAL
+            else (array.size,)
+            if name in memory.GROWING
+            else arrays[name].shape
+        )
         _require(array.dtype == dtype and array.shape == shape, f"{name} has the wrong type or shape")
         _check_contents(name, array, scope)
         if name in memory.GROWING:
@@ -93,7 +99,9 @@ def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memor
         elif name not in OPTIONAL:
             arrays[name][...] = array
     memory.set_legal(arrays, saved["legal"].view(np.uint8) != 0 if "legal" in saved else None)
-    memory.set_policies(arrays, *(saved[name].copy() if name in saved else None for name in ("target", "behavior")))
+    memory.set_policies(
+        arrays, *(saved[name].copy() if name in saved else None for name in ("target", "behavior"))
+    )
     return arrays
 
 
@@ -118,11 +126,17 @@ def _check_progress(agent: "Agent", scope: Scope, progress: dict[str, Any], arra
     _require(0 <= progress["oldest"] <= progress["n_entries"] == n_entries, "the open episode is misplaced")
     _require(0 <= progress["n_summed"] <= n_entries, "the open episode is misplaced")
     _require(progress["n_memories"] == len(arrays.get("memories", ())), "the model has the wrong size")
-    _require(min(progress["steps"], progress["episodes"], progress["episode_steps"]) >= 0, "a count is negative")
+    _require(
+        min(progress["steps"], progress["episodes"], progress["episode_steps"]) >= 0, "a count is negative"
+    )
     _require(progress["trace_scale"] > 0, "the traces have no scale")
     for dial in (progress["alpha"], progress["explore"]):
         _require(dial["ticks"] >= 0 and 0 <= dial["value"] < math.inf, "a schedule is out of range")
     for stream in ("acting", "world", "planning"):
         _require(any(progress[stream].values()), "a random stream is empty")
-    numbers = [value for name, value in (progress | held).items() if isinstance(value, float) and name != "recent_ratio"]
+    numbers = [
+        value
+        for name, value in (progress | held).items()
+        if isinstance(value, float) and name != "recent_ratio"
+    ]
     _require(all(map(math.isfinite, numbers)), "a number is not finite")

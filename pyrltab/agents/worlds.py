@@ -78,7 +78,9 @@ def _limit(agent: "Agent", env: Environment, max_steps: Any) -> int:
 
 
 def _fit(agent: "Agent", env: Environment) -> Fit:
-    scope = environment_scope(agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table")
+    scope = environment_scope(
+        agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table"
+    )
     if isinstance(env, MDP):
         has_rules = agent._has_declared_legal or agent._settings["uses_ratios"]
         needed = env.reachable & ~env.terminal if has_rules else None

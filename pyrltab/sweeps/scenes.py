@@ -77,7 +77,9 @@ def make_scene(
         _hide_illegal_values(template._arrays)
     truth = _truth(template, env, course.metrics, truths)
     in_lanes = _fits_lanes(template, stage)
-    shapes = tuple((name, array.shape) for name, array in template._arrays.items() if name not in memory.GROWING)
+    shapes = tuple(
+        (name, array.shape) for name, array in template._arrays.items() if name not in memory.GROWING
+    )
     key: tuple[Any, ...] = (template._rule, shapes, id(env) if not isinstance(env, MDP) else None)
     if in_lanes and isinstance(stage.env, MDP):
         schedules = [plan if plan.clock != "never" else None for plan in (template._alpha, template._explore)]
@@ -91,7 +93,9 @@ def _can_share_template(like: Scene, env: Environment) -> bool:
         return False
     if template._settings["uses_ratios"] or template._has_declared_legal:
         return False
-    return env.states == other.states and env.actions == other.actions and np.array_equal(env.legal, other.legal)
+    return (
+        env.states == other.states and env.actions == other.actions and np.array_equal(env.legal, other.legal)
+    )
 
 
 def _restaged(like: Scene, env: Environment, course: Course) -> Stage:
@@ -120,9 +124,13 @@ def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: 
         raise ValueError(f"the metric {min(wanted)!r} needs a table environment, whose exact answer is known")
     is_control = isinstance(template, ControlAgent)
     if not is_control and (unfit := wanted - {"estimate", "rms_error"}):
-        raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {type(template).__name__}")
+        raise ValueError(
+            f"the metric {min(unfit)!r} is for control agents, and not {type(template).__name__}"
+        )
     if isinstance(template, DifferentialAgent) and (unfit := wanted - {"estimate"}):
-        raise ValueError(f"the metric {min(unfit)!r} needs a gamma; judge {type(template).__name__} by 'reward'")
+        raise ValueError(
+            f"the metric {min(unfit)!r} needs a gamma; judge {type(template).__name__} by 'reward'"
+        )
     if wanted <= {"estimate", "policy_value"}:
         return Truth()
     key = (id(env), template.gamma, None if is_control else template.policy.tobytes())  # type: ignore[attr-defined]

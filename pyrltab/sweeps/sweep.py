@@ -39,9 +39,13 @@ def sweep(
     scenes = [make_scene(agent.fresh(**setting), env, course, truths) for setting in settings]
     entropy = int.from_bytes(os.urandom(8)) if seed is None else seed
     seeds = (np.random.SeedSequence(entropy).generate_state(runs, np.uint64) >> np.uint64(1)).astype(np.int64)
-    chunks = [(scene, part) for scene in scenes for part in np.array_split(seeds, min(runs, thread_count(threads)))]
+    chunks = [
+        (scene, part) for scene in scenes for part in np.array_split(seeds, min(runs, thread_count(threads)))
+    ]
     with ThreadPoolExecutor(thread_count(threads)) as pool:
-        parts = list(pool.map(lambda chunk: run_jobs([chunk[0]] * len(chunk[1]), chunk[1], course, id), chunks))
+        parts = list(
+            pool.map(lambda chunk: run_jobs([chunk[0]] * len(chunk[1]), chunk[1], course, id), chunks)
+        )
     shape = (*map(len, grid.values()), runs)
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     joined = {name: array.reshape(*shape, *array.shape[1:]) for name, array in joined.items()}

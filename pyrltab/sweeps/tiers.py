@@ -13,7 +13,9 @@ from pyrltab._engine import supported_tiers
 from pyrltab._version import __version__
 
 VARIABLE = "PYRLTAB_TIER"
-TIER = choice(f"or unsupported {VARIABLE}", os.environ.get(VARIABLE) or supported_tiers()[-1], supported_tiers())
+TIER = choice(
+    f"or unsupported {VARIABLE}", os.environ.get(VARIABLE) or supported_tiers()[-1], supported_tiers()
+)
 
 # Below this many runs, a block of lanes is slower than taking them one by one.
 FEWEST_IN_LANES = {"baseline": 16, "avx2": 10, "avx512": 7}[TIER]
