@@ -42,6 +42,7 @@ from pyrltab.models.checker import check_env as check_env
 from pyrltab.models.env import Env as Env
 from pyrltab.models.labels import Labels as Labels
 from pyrltab.models.mdp import MDP as MDP
+from pyrltab.saving import load as load
 from pyrltab.solvers import AverageSolution as AverageSolution
 from pyrltab.solvers import Evaluation as Evaluation
 from pyrltab.solvers import Solution as Solution

@@ -340,6 +340,12 @@ class Experience:
 
         write_table(path, self._labelled())
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the log to a file, from which `rl.load` gives the same rows, indices and legal actions."""
+        from pyrltab.saving import save
+
+        save(self, path)
+
     def _labelled(self) -> dict[str, Any]:
         from pyrltab.logs.tables.coded import Coded
 

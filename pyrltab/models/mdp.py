@@ -2,6 +2,7 @@
 
 import math
 import operator
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -219,6 +220,12 @@ class MDP(Env):
         If episodes can end outside the terminal states, one absorbing state is added at index S.
         """
         return arrays_from_mdp(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table, labels, start and time limit to a file. `rl.load` gives a plain `MDP`."""
+        from pyrltab.saving import save
+
+        save(self, path)
 
     def replace(self, *, start: Any = _UNCHANGED, max_steps: float | None = _UNCHANGED) -> Self:
         """A copy that shares the table. `start` is a label, `{label: probability}` or a distribution."""

@@ -1,0 +1,23 @@
+"""An Experience in a file. It is loaded through `from_arrays`, which checks it like any other log."""
+
+from typing import Any
+
+from pyrltab.logs.experience import Experience
+from pyrltab.saving.values import Arrays, decode, encode
+
+COLUMNS = ("state", "reward", "next_state", "terminated", "truncated")
+OPTIONAL = ("action", "behavior_probability", "legal")
+
+
+def pack(log: Experience) -> tuple[dict[str, Any], Arrays]:
+    is_present = log.has_actions, log.behavior_probability is not None, log.legal_given
+    names = [*COLUMNS, *(name for name, present in zip(OPTIONAL, is_present, strict=True) if present)]
+    arrays: Arrays = {name: getattr(log, name) for name in names}
+    return {"states": encode(log.states, arrays), "actions": encode(log.actions, arrays)}, arrays
+
+
+def unpack(meta: dict[str, Any], arrays: Arrays) -> Experience:
+    columns: dict[str, Any] = {name: arrays[name] for name in COLUMNS}
+    columns.update({name: arrays.get(name) for name in OPTIONAL})
+    states, actions = decode(meta["states"], arrays), decode(meta["actions"], arrays)
+    return Experience.from_arrays(**columns, states=states, actions=actions)
