@@ -43,7 +43,8 @@ class Question:
     def _matrix(self, policy: Any, name: str) -> Floats:
         log = self.log
         legal = log.legal if log.legal_given else np.ones_like(log.legal)
-        return policy_matrix(policy, log.states, log.actions, legal, needed=log.counts.any(axis=1), name=name)
+        needed = log.counts.sum(axis=1) > 0
+        return policy_matrix(policy, log.states, log.actions, legal, needed=needed, name=name)
 
     @cached_property
     def ratios(self) -> Floats:
@@ -52,7 +53,7 @@ class Question:
         if self._is_logger:
             return np.ones(len(log))
         if self._behavior is not None:
-            chances = self._checked_behavior()[log.state, log.action]
+            chances = self._behavior_matrix[log.state, log.action]
         elif log.behavior_probability is not None:
             chances = log.behavior_probability
         else:
@@ -63,12 +64,23 @@ class Question:
         ratios: Floats = self.target[log.state, log.action] / chances
         return ratios
 
-    def _checked_behavior(self) -> Floats:
+    @cached_property
+    def _behavior_matrix(self) -> Floats:
         log, behavior = self.log, self._matrix(self._behavior, "behavior")
         if (is_impossible := (behavior == 0) & (log.counts > 0)).any():
             row = int(is_impossible[log.state, log.action].argmax())
             raise ValueError(f"row {row} takes {log._describe(row)}, to which behavior gives probability 0")
         return behavior
+
+    def share_never_logged(self) -> float:
+        """How often per episode, discounted, the policy takes an action that `behavior` never does."""
+        if self._behavior is None or self._is_logger:
+            return 0.0
+        stray = self.target.sum(axis=1, where=self._behavior_matrix == 0)
+        if not stray.any():
+            return 0.0
+        later = self.per_decision(self.gamma * stray[self.log.next_state] * ~self.log.terminated)
+        return float((stray[self.first_states] + later).mean())
 
     @cached_property
     def rewards_to_go(self) -> Floats:
@@ -141,8 +153,7 @@ def doubly_robust(question: Question) -> Terms:
 def model_based(question: Question) -> Terms:
     """The policy's value in `experience.to_mdp()`."""
     model, size = question.model, len(question.ones)
-    starts = np.bincount(question.first_states, minlength=question.log.n_states).astype(np.float64)
-    row_weights, errors, unknown, caution = model.reliance(starts)
+    row_weights, errors, unknown, caution = model.reliance(question.first_states, question.ones)
     per_episode = np.add.reduceat(row_weights, question.offsets[:-1])
     sums = model.v[question.first_states] + errors
     return Terms(sums, question.ones, _effective_size(per_episode), unknown / size, caution / size)
@@ -156,10 +167,10 @@ def _completed(
         raise ValueError(
             'the log cannot support this estimate: its weights pass 1e308; method="weighted" scales them'
         )
-    unknown, caution = _missing_weight(weights), 0.0
+    unknown, caution = max(_missing_weight(weights), question.share_never_logged()), 0.0
     if cuts.any():
         model, total = question.model, denominators.sum()
-        reliance = model.reliance(np.bincount(question.last_states, cuts, question.log.n_states))
+        reliance = model.reliance(question.last_states, cuts)
         sums = sums + cuts * model.v[question.last_states] + reliance.errors
         unknown, caution = unknown + reliance.unknown / total, reliance.caution / total
     return Terms(sums, denominators, _effective_size(weights), unknown, caution)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrltab._typing import Bools, Floats
+from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.logs.experience import Experience
 from pyrltab.models.mdp import MDP
 from pyrltab.models.outcomes import pair_of_each
@@ -47,12 +47,12 @@ class FittedPolicy:
         self.td_errors: Floats = log.reward - values.q[log.state, log.action]
         self.td_errors += np.where(log.terminated, 0, gamma * self.v[log.next_state])
 
-    def reliance(self, weights: Floats) -> Reliance:
-        """The makeup of sum(weights * v), for (S,) weights that are not all 0."""
+    def reliance(self, states: Ints, weights: Floats) -> Reliance:
+        """The makeup of sum(weights * v[states]), for weights that are not all 0."""
         from pyrltab.solvers import evaluate
 
         log, total = self._log, weights.sum()
-        from_weights = self._mdp.replace(start=weights / total)
+        from_weights = self._mdp.replace(start=np.bincount(states, weights / total, log.n_states))
         occupancy = total * evaluate(from_weights, self._policy, self._gamma).occupancy
         per_row = (occupancy[:, None] * self._policy / np.maximum(log.counts, 1))[log.state, log.action]
         # The n rows of a pair fix their own mean, which leaves their errors too small.

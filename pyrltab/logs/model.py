@@ -48,7 +48,9 @@ def estimated_mdp(log: Experience, min_count: int, start: Any) -> MDP:
         *outcomes,
         states=log.states,
         actions=log.actions,
-        start=_first_states(log, totals.any(axis=1)) if start is None else start_by_label(start, log.states),
+        start=_first_states(log, totals.sum(axis=1) > 0)
+        if start is None
+        else start_by_label(start, log.states),
         terminal=~is_live,
     )
 

@@ -1,0 +1,170 @@
+"""The shapes that logs come in, and how their episodes end."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from logged import rows_of
+
+import pyrltab as rl
+
+FINISHED = [("a", "x", 1, "b", False, False), ("b", "y", 2, "end", True, False)]
+TRANSITIONS = {"state": ["a", "b"], "action": ["x", "y"], "reward": [1, 2], "next_state": ["b", "end"]}
+STEPS = {"episode": [7, 7], "state": ["a", "b"], "action": ["x", "y"], "reward": [1, 2]}
+WITH_FINAL_ROW = {
+    "episode": [7] * 3,
+    "state": ["a", "b", "end"],
+    "action": ["x", "y", None],
+    "reward": [1, 2, None],
+}
+FRAMES = [dict, pd.DataFrame, pl.DataFrame, pa.table, lambda columns: pd.DataFrame(columns).convert_dtypes()]
+
+
+def read(columns, **options):
+    return rows_of(rl.Experience.from_table(columns, **options))
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (TRANSITIONS | {"Done": [False, True]}, {}),
+        (TRANSITIONS | {"over": [0, 1]}, {"terminated": "OVER"}),
+        (TRANSITIONS, {"terminal": ["end"]}),
+        (TRANSITIONS, {"terminal": "end"}),
+        (TRANSITIONS, {"terminal": "never-left"}),
+        (TRANSITIONS | {"episode": [1, 1]}, {"ends": "terminated"}),
+        (WITH_FINAL_ROW, {"terminal": ["end"]}),
+        (WITH_FINAL_ROW, {"terminal": "never-left"}),
+        (WITH_FINAL_ROW, {"ends": "terminated"}),
+        (WITH_FINAL_ROW | {"terminated": [False, False, True]}, {}),
+        (WITH_FINAL_ROW | {"terminated": [False, True, None]}, {}),
+        (WITH_FINAL_ROW | {"action": ["x", "y", "x"], "reward": [1, 2, 0]}, {"terminal": "never-left"}),
+    ],
+)
+def test_ways_to_say_that_an_episode_terminated(frame, columns, options):
+    assert read(frame(columns), **options) == FINISHED
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (TRANSITIONS | {"episode": [1, 1], "terminated": [0, 0]}, {}),
+        (TRANSITIONS | {"episode": [1, 1]}, {"ends": "truncated"}),
+        (TRANSITIONS | {"done": [0, 1], "timeout": [0, 1]}, {}),
+        (WITH_FINAL_ROW, {"terminal": []}),
+        (WITH_FINAL_ROW | {"truncated": [0, 0, 1]}, {}),
+        (WITH_FINAL_ROW | {"action": ["x", "y", "x"], "reward": [1, 2, 3]}, {"ends": "truncated"}),
+    ],
+)
+def test_ways_to_say_that_it_was_cut(columns, options):
+    assert read(columns, **options) == [FINISHED[0], ("b", "y", 2, "end", False, True)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (STEPS, {"ends": "terminated"}),
+        (STEPS | {"done": [0, 1]}, {}),
+        (STEPS | {"done": [0, 1]}, {"episode": False}),
+        (TRANSITIONS | {"next_state": ["b", None], "done": [0, 1]}, {}),
+    ],
+)
+def test_a_terminated_row_needs_no_next_state(columns, options):
+    assert read(columns, **options) == [FINISHED[0], ("b", "y", 2, "b", True, False)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        (TRANSITIONS, {}, "does not say how episodes end"),
+        (TRANSITIONS | {"episode": [1, 1]}, {}, "does not say how episodes end"),
+        (WITH_FINAL_ROW, {}, "does not say how episodes end"),
+        (STEPS, {}, "row 2.*no next state"),
+        (STEPS | {"truncated": [0, 1]}, {}, "row 2.*no next state"),
+        (STEPS, {"episode": False}, "no next_state column and no episode column"),
+        (STEPS, {"terminal": ["b"]}, "row 2, column 'reward': a terminal state"),
+        (STEPS | {"t": [3, 3]}, {"ends": "terminated"}, "row 2.*same time"),
+        (STEPS | {"date": ["01/02/2024", "02/01/2024"]}, {"ends": "terminated"}, "row 1.*ISO 8601"),
+        (STEPS | {"reward": [1, None]}, {"ends": "terminated"}, "row 2, column 'reward': the cell is empty"),
+        (STEPS | {"action": [None, "y"]}, {"ends": "terminated"}, "row 1, column 'action'"),
+        (STEPS | {"done": [None, 1]}, {}, "row 1, column 'done'"),
+        (STEPS | {"done": [0, 1], "propensity": [1, 1.5]}, {}, "row 2, column 'propensity'"),
+        (TRANSITIONS, {"terminal": ["ned"]}, "'ned' is not one of"),
+        (TRANSITIONS, {"terminal": ["b"]}, "row 2.*leaves"),
+        (TRANSITIONS, {"terminal": [], "states": ["a", "b"]}, "row 2, column 'next_state': 'end' is not"),
+        (TRANSITIONS | {"next_state": [None, "end"]}, {"terminal": "end"}, "row 1, column 'next_state'"),
+        (TRANSITIONS | {"done": [0, 1], "terminal": [0, 0]}, {}, "say which"),
+        (TRANSITIONS, {"state": "ward"}, "no column 'ward'"),
+        (TRANSITIONS | {"reward": [1]}, {}, "has 1 rows"),
+        ({name: [] for name in TRANSITIONS}, {}, "no rows"),
+    ],
+)
+def test_what_the_table_does_not_settle_is_asked(columns, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(columns, **options)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(12),
+        np.arange(12).astype(str),
+        np.datetime64("2024-01-01T00") + np.arange(12),
+        [f"2024-01-01T12:00{-hours:+03}:00" for hours in range(12)],
+    ],
+)
+def test_interleaved_rows_are_put_in_order(times):
+    columns = {"episode": np.arange(12) % 2, "time": times, "state": np.arange(12), "reward": np.arange(12)}
+    order = np.random.default_rng(0).permutation(12)
+    log = rl.Experience.from_table(pd.DataFrame(columns).iloc[order], ends="terminated")
+    assert [episode.reward.tolist() for episode in log.episodes] == [[0, 2, 4, 6, 8, 10], [1, 3, 5, 7, 9, 11]]
+    assert not log.has_actions
+
+
+def test_an_error_names_the_row_of_the_table_not_of_the_sorted_log():
+    columns = {
+        "episode": [2, 1, 2, 1],
+        "state": list("abcd"),
+        "action": ["x", "x", None, "x"],
+        "reward": [1] * 4,
+    }
+    with pytest.raises(ValueError, match="row 3, column 'action'"):
+        read(columns, ends="terminated")
+
+
+def test_several_columns_make_one_label():
+    columns = {"x": [1, 0], "y": ["p", "q"], "x2": [0, 1], "y2": ["q", "q"], "reward": [0, 0], "done": [0, 1]}
+    log = rl.Experience.from_table(columns, state=["x", "y"], next_state=["x2", "y2"])
+    assert log.states == [(0, "q"), (1, "p"), (1, "q")]
+    assert (log.state.tolist(), log.next_state.tolist()) == ([1, 0], [0, 2])
+
+
+def test_labels_are_indexed_as_given_and_reach_the_solution():
+    log = rl.Experience.from_table(
+        TRANSITIONS, terminal="end", states=["end", "b", "new", "a"], actions=["y", "x"]
+    )
+    assert (log.state.tolist(), log.action.tolist()) == ([3, 1], [1, 0])
+    solution = rl.solve(log.to_mdp(), 1)
+    assert solution.actions[solution.policy[solution.states.index("a")]] == "x"
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_an_empty_cell_does_not_turn_integers_into_floats(frame):
+    columns = {"state": [10, 2], "reward": [0, 0], "next_state": [30, None], "done": [True, True]}
+    assert repr(list(rl.Experience.from_table(frame(columns)).states)) == "[2, 10, 30]"
+
+
+def test_categories_that_no_row_holds_are_not_states():
+    frame = pd.DataFrame(TRANSITIONS).astype({"state": pd.CategoricalDtype(["z", "b", "a"])})
+    for source in (frame, pl.from_pandas(frame), pa.table(frame)):
+        log = rl.Experience.from_table(source, terminal="end")
+        assert (rows_of(log), log.states) == (FINISHED, ["a", "b", "end"])
+
+
+def test_the_source_is_left_alone_and_not_shared():
+    columns = {name: np.array([5, 3], np.int32) for name in ("state", "next_state")} | {"reward": np.ones(2)}
+    log = rl.Experience.from_table(columns, terminal=[])
+    columns["reward"][:] = 9
+    assert (columns["state"].tolist(), log.reward.tolist()) == ([5, 3], [1, 1])
