@@ -76,6 +76,7 @@ def test_the_same_result_however_the_file_was_saved(saved, text):
         (CLEAN.replace("stay", '"stay'), "quote"),
         (CLEAN.replace("stay", "go "), "'go ' and 'go'"),
         (CLEAN.replace("action", "reward"), "say which"),
+        (CLEAN.replace("go", "caf\xe9").replace("stay", "cafe\u0301"), "may or may not be one label"),
         (HEADER, "no rows"),
         ("", "empty"),
     ],
@@ -103,6 +104,11 @@ def test_a_message_names_the_cause(saved, content, message):
 def test_labels_are_never_lost_or_merged(saved, cells, labels):
     log = rl.Experience.from_table(saved(HEADER + "".join(f"{cell},go,0,{cell},1\n" for cell in cells)))
     assert repr(list(log.states)) == repr(labels)
+
+
+def test_cells_that_are_no_numbers_lose_no_row(saved):
+    text = "episode,date,state,reward\n1,2024-01-02,b,2\n1,2024-01-03,end,NA\n1,2024-01-01,a,1\n"
+    assert rl.Experience.from_table(saved(text), terminal="end").reward.tolist() == [1, 2]
 
 
 def test_state_and_next_state_share_one_type(saved):

@@ -20,6 +20,7 @@ from pyrltab.logs.tables.sources import Source
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+MAX_REJECTS = 100_000
 NOT_UTF8 = "is not encoded as UTF-8; save it as UTF-8"
 
 # DuckDB finds the separator. Its other guesses could lose rows or change cells, so they are switched off.
@@ -31,7 +32,7 @@ CSV_OPTIONS = {
     "comment": "",
     "hive_partitioning": False,
     "store_rejects": True,
-    "rejects_limit": 10_000,
+    "rejects_limit": MAX_REJECTS,
     "sample_size": 2048,
 }
 
@@ -107,14 +108,15 @@ class CsvFile(File):
                 self.names = [(name or "").strip() for name in first_row[0]]
 
     def read(self, coded: Sequence[int], numeric: Sequence[int]) -> tuple[list[Coded], list[Floats]]:
-        columns = self._select(
-            [f"#{at + 1}" for at in coded], [f"TRY_CAST(#{at + 1} AS DOUBLE)" for at in numeric]
-        )
+        # DuckDB 2 moves TRY_CAST into the scan, where a failure rejects the whole line. It leaves TRY alone.
+        columns = self._select([f"#{at + 1}" for at in coded], [f"TRY(#{at + 1}::DOUBLE)" for at in numeric])
         rejects = self._connection.sql(
-            "SELECT DISTINCT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
+            "SELECT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
         ).fetchall()
+        self._connection.execute("DELETE FROM reject_errors")
         for line, fault, text in rejects:
-            if text.strip():
+            # Lines of spaces are harmless, unless there are so many that the list may hide others.
+            if text.strip() or len(rejects) >= MAX_REJECTS:
                 raise ValueError(f"{self.title}, line {line:,}, {_fault(fault)}: {text.strip()[:200]!r}")
         return columns
 
@@ -152,7 +154,7 @@ class ParquetFile(File):
 
     def _as_number(self, at: int) -> str:
         is_moment = self._types[at].startswith(("timestamp", "date"))
-        return f"epoch(#{at + 1})" if is_moment else f"TRY_CAST(#{at + 1} AS DOUBLE)"
+        return f"epoch(#{at + 1})" if is_moment else f"TRY(#{at + 1}::DOUBLE)"
 
 
 def _parser(kind: str) -> Callable[[str], Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -163,21 +164,27 @@ class Table:
         columns = [self._coded.pop(key) for key in keys]
         values: Any = [column.values for column in columns]
         if self._source.is_text:
-            values = spelling.typed(values) or list(map(self._unmarked, keys, columns))
+            values = spelling.typed(values) or self._unmarked(keys, columns)
         # pandas turns a column of integers into floats as soon as one cell is empty.
         every = [value for own in values for value in own if value is not None]
         if all(type(value) is int or (type(value) is float and value.is_integer()) for value in every):
             values = [[None if value is None else int(value) for value in own] for own in values]
         return [Coded(column.codes, own) for column, own in zip(columns, values, strict=True)]
 
-    def _unmarked(self, key: tuple[str, int], column: Coded) -> list[str | None]:
-        texts = list(map(spelling.unmark, column.values))
-        first: dict[str, int] = {}
-        for code, text in enumerate(texts):
-            if text is not None and first.setdefault(text, code) != code:
-                cell, twin = column.values[code], column.values[first[text]]
-                problem = f"{cell!r} and {twin!r} may or may not be one label; spell them alike, or apart"
-                raise self.fault(np.argmax(column.codes == code), key[0], problem)
+    def _unmarked(self, keys: list[tuple[str, int]], columns: list[Coded]) -> list[list[str | None]]:
+        """Refuse two cells that look alike, since merging them and keeping them apart are both guesses."""
+        texts = [list(map(spelling.unmark, column.values)) for column in columns]
+        seen: dict[str, tuple[str, str, str]] = {}
+        for (role, _), column, own in zip(keys, columns, texts, strict=True):
+            for code, (cell, text) in enumerate(zip(column.values, own, strict=True)):
+                if text is None:
+                    continue
+                look = normalize("NFC", text)
+                twin_role, twin, twin_text = seen.get(look, (role, cell, text))
+                seen[look] = role, cell, text
+                if twin_text != text or (twin_role == role and twin != cell):
+                    problem = f"{cell!a} and {twin!a} may or may not be one label; spell them alike, or apart"
+                    raise self.fault(np.argmax(column.codes == code), role, problem)
         return texts
 
 
