@@ -1,53 +1,124 @@
 """Tabular reinforcement learning: learners, exact solvers and tools for logged data."""
 
-from pyrltab import envs as envs
-from pyrltab import schedules as schedules
+import importlib as _importlib
+from importlib.util import find_spec as _find_spec
+from typing import TYPE_CHECKING
+
 from pyrltab._version import __version__ as __version__
-from pyrltab.agents.base import Agent as Agent
-from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
-from pyrltab.agents.control import DifferentialSarsa as DifferentialSarsa
-from pyrltab.agents.control import DoubleQLearning as DoubleQLearning
-from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
-from pyrltab.agents.control import QLearning as QLearning
-from pyrltab.agents.control import Sarsa as Sarsa
-from pyrltab.agents.history import History as History
-from pyrltab.agents.multi_step import MonteCarloControl as MonteCarloControl
-from pyrltab.agents.multi_step import NStepSarsa as NStepSarsa
-from pyrltab.agents.multi_step import OffPolicyMonteCarloControl as OffPolicyMonteCarloControl
-from pyrltab.agents.multi_step import QLambda as QLambda
-from pyrltab.agents.multi_step import SarsaLambda as SarsaLambda
-from pyrltab.agents.multi_step import TreeBackup as TreeBackup
-from pyrltab.agents.planning import DynaQ as DynaQ
-from pyrltab.agents.planning import PrioritizedSweeping as PrioritizedSweeping
-from pyrltab.agents.prediction import TD as TD
-from pyrltab.agents.prediction import LambdaReturn as LambdaReturn
-from pyrltab.agents.prediction import MonteCarlo as MonteCarlo
-from pyrltab.agents.prediction import NStepTD as NStepTD
-from pyrltab.agents.prediction import TDLambda as TDLambda
-from pyrltab.agents.rollouts import Rollouts as Rollouts
-from pyrltab.agents.rollouts import rollout as rollout
-from pyrltab.envs.discretize import Discretize as Discretize
-from pyrltab.errors import ConvergenceError as ConvergenceError
-from pyrltab.errors import DivergenceError as DivergenceError
-from pyrltab.errors import SupportWarning as SupportWarning
-from pyrltab.exploration import UCB as UCB
-from pyrltab.exploration import EpsilonGreedy as EpsilonGreedy
-from pyrltab.exploration import Softmax as Softmax
-from pyrltab.logs.batch import batch_mc as batch_mc
-from pyrltab.logs.batch import batch_td as batch_td
-from pyrltab.logs.estimate import Estimate as Estimate
-from pyrltab.logs.estimate import estimate as estimate
-from pyrltab.logs.experience import Experience as Experience
-from pyrltab.models.checker import check_env as check_env
-from pyrltab.models.env import Env as Env
-from pyrltab.models.labels import Labels as Labels
-from pyrltab.models.mdp import MDP as MDP
-from pyrltab.saving import load as load
-from pyrltab.solvers import AverageSolution as AverageSolution
-from pyrltab.solvers import Evaluation as Evaluation
-from pyrltab.solvers import Solution as Solution
-from pyrltab.solvers import evaluate as evaluate
-from pyrltab.solvers import solve as solve
-from pyrltab.solvers import solve_average as solve_average
-from pyrltab.sweeps.sweep import sweep as sweep
-from pyrltab.sweeps.tiers import show_config as show_config
+
+if _find_spec("pyrltab._engine") is None:
+    from pyrltab._checkout import built_twin as _built_twin
+
+    __path__[0] = _built_twin(__path__[0])
+
+# A name is imported on first use, so a program pays only for the parts that it needs. A new one goes both
+# here and in the imports below, which editors and type checkers read.
+_MODULES = ("envs", "schedules")
+_EXPORTS = {
+    "agents.base": ("Agent",),
+    "agents.control": (
+        "DifferentialQLearning",
+        "DifferentialSarsa",
+        "DoubleQLearning",
+        "ExpectedSarsa",
+        "QLearning",
+        "Sarsa",
+    ),
+    "agents.history": ("History",),
+    "agents.multi_step": (
+        "MonteCarloControl",
+        "NStepSarsa",
+        "OffPolicyMonteCarloControl",
+        "QLambda",
+        "SarsaLambda",
+        "TreeBackup",
+    ),
+    "agents.planning": ("DynaQ", "PrioritizedSweeping"),
+    "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "TD", "TDLambda"),
+    "agents.rollouts": ("Rollouts", "rollout"),
+    "embedding": ("get_include",),
+    "embedding.compiled_env": ("CompiledEnv",),
+    "embedding.handle": ("AgentHandle",),
+    "envs.discretize": ("Discretize",),
+    "errors": ("ConvergenceError", "DivergenceError", "SupportWarning"),
+    "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
+    "logs.batch": ("batch_mc", "batch_td"),
+    "logs.estimate": ("Estimate", "estimate"),
+    "logs.experience": ("Experience",),
+    "models.checker": ("check_env",),
+    "models.env": ("Env",),
+    "models.labels": ("Labels",),
+    "models.mdp": ("MDP",),
+    "saving": ("load",),
+    "solvers": ("AverageSolution", "Evaluation", "Solution", "evaluate", "solve", "solve_average"),
+    "sweeps.sweep": ("sweep",),
+    "sweeps.tiers": ("show_config",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from pyrltab import envs as envs
+    from pyrltab import schedules as schedules
+    from pyrltab.agents.base import Agent as Agent
+    from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
+    from pyrltab.agents.control import DifferentialSarsa as DifferentialSarsa
+    from pyrltab.agents.control import DoubleQLearning as DoubleQLearning
+    from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
+    from pyrltab.agents.control import QLearning as QLearning
+    from pyrltab.agents.control import Sarsa as Sarsa
+    from pyrltab.agents.history import History as History
+    from pyrltab.agents.multi_step import MonteCarloControl as MonteCarloControl
+    from pyrltab.agents.multi_step import NStepSarsa as NStepSarsa
+    from pyrltab.agents.multi_step import OffPolicyMonteCarloControl as OffPolicyMonteCarloControl
+    from pyrltab.agents.multi_step import QLambda as QLambda
+    from pyrltab.agents.multi_step import SarsaLambda as SarsaLambda
+    from pyrltab.agents.multi_step import TreeBackup as TreeBackup
+    from pyrltab.agents.planning import DynaQ as DynaQ
+    from pyrltab.agents.planning import PrioritizedSweeping as PrioritizedSweeping
+    from pyrltab.agents.prediction import TD as TD
+    from pyrltab.agents.prediction import LambdaReturn as LambdaReturn
+    from pyrltab.agents.prediction import MonteCarlo as MonteCarlo
+    from pyrltab.agents.prediction import NStepTD as NStepTD
+    from pyrltab.agents.prediction import TDLambda as TDLambda
+    from pyrltab.agents.rollouts import Rollouts as Rollouts
+    from pyrltab.agents.rollouts import rollout as rollout
+    from pyrltab.embedding import get_include as get_include
+    from pyrltab.embedding.compiled_env import CompiledEnv as CompiledEnv
+    from pyrltab.embedding.handle import AgentHandle as AgentHandle
+    from pyrltab.envs.discretize import Discretize as Discretize
+    from pyrltab.errors import ConvergenceError as ConvergenceError
+    from pyrltab.errors import DivergenceError as DivergenceError
+    from pyrltab.errors import SupportWarning as SupportWarning
+    from pyrltab.exploration import UCB as UCB
+    from pyrltab.exploration import EpsilonGreedy as EpsilonGreedy
+    from pyrltab.exploration import Softmax as Softmax
+    from pyrltab.logs.batch import batch_mc as batch_mc
+    from pyrltab.logs.batch import batch_td as batch_td
+    from pyrltab.logs.estimate import Estimate as Estimate
+    from pyrltab.logs.estimate import estimate as estimate
+    from pyrltab.logs.experience import Experience as Experience
+    from pyrltab.models.checker import check_env as check_env
+    from pyrltab.models.env import Env as Env
+    from pyrltab.models.labels import Labels as Labels
+    from pyrltab.models.mdp import MDP as MDP
+    from pyrltab.saving import load as load
+    from pyrltab.solvers import AverageSolution as AverageSolution
+    from pyrltab.solvers import Evaluation as Evaluation
+    from pyrltab.solvers import Solution as Solution
+    from pyrltab.solvers import evaluate as evaluate
+    from pyrltab.solvers import solve as solve
+    from pyrltab.solvers import solve_average as solve_average
+    from pyrltab.sweeps.sweep import sweep as sweep
+    from pyrltab.sweeps.tiers import show_config as show_config
+else:
+    __all__ = sorted([*_MODULES, *_HOMES])
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'pyrltab' has no attribute {name!r}")
+        module = _importlib.import_module(f"pyrltab.{_HOMES.get(name, name)}")
+        value = globals()[name] = module if name in _MODULES else getattr(module, name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

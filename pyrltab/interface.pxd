@@ -5,6 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "pyrltab.h" nogil:
     const char* PYRLTAB_AGENT_CAPSULE
+    const char* PYRLTAB_RESET_CAPSULE
+    const char* PYRLTAB_STEP_CAPSULE
 
     enum:
         PYRLTAB_INTERFACE_VERSION

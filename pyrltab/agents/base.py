@@ -157,7 +157,7 @@ class Agent(Core):
         from pyrltab.embedding.handle import AgentHandle
 
         self._sized()
-        return AgentHandle(*self._capsule())
+        return AgentHandle._of(*self._capsule())
 
     def fresh(self, **changes: Any) -> Self:
         """An agent that has learned nothing, with the same hyperparameters apart from `changes`."""

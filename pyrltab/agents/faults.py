@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from pyrltab.errors import DivergenceError
+from pyrltab.models.labels import Labels
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
@@ -64,6 +65,11 @@ def failure(agent: "Agent", fault: str, detail: int) -> Exception:
         )
     if fault == "out of memory":
         return MemoryError(f"{type(agent).__name__} has no memory left to keep another step")
+    return simulator_failure(states, fault, detail)
+
+
+def simulator_failure(states: Labels, fault: str, detail: int) -> Exception:
+    """Which promise a simulator broke."""
     if fault == "simulator state":
         return ValueError(f"the environment returned state {detail}; states are 0 to {len(states) - 1}")
     if fault == "simulator reward":

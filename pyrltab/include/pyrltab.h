@@ -16,6 +16,10 @@ typedef int32_t (*pyrltab_reset)(double *memory, const double *random, int64_t *
 typedef int32_t (*pyrltab_step)(double *memory, const double *random, int64_t action, int64_t *state,
                                 double *reward);
 
+/* The names of capsules that hold these functions. Cython gives the same ones to its `cdef api` functions. */
+#define PYRLTAB_RESET_CAPSULE "int32_t (double *, double const *, int64_t *)"
+#define PYRLTAB_STEP_CAPSULE "int32_t (double *, double const *, int64_t, int64_t *, double *)"
+
 /* What an agent's functions return on failure. Up to PYRLTAB_CANNOT_TRUNCATE, the agent is as it was. */
 enum {
     PYRLTAB_BUSY = -1,            /* another thread is using the agent */
@@ -30,7 +34,8 @@ enum {
 
 #define PYRLTAB_AGENT_CAPSULE "pyrltab.agent"
 
-/* Pass `self` as each function's first argument. Valid while the Python agent or its capsule is alive. */
+/* Pass `self` as each function's first argument. Valid while the Python agent or its capsule is alive.
+   Rules that keep whole episodes or a model take the GIL for a moment when their memory has to grow. */
 typedef struct pyrltab_agent {
     int64_t version;
     int64_t n_states;

@@ -116,7 +116,7 @@ def _read_header(members: zipfile.ZipFile) -> dict[str, Any]:
     if header["version"] > VERSION:
         raise ValueError(
             f"it has format version {header['version']}, from pyrltab {header.get('written_by')}; this is "
-            f"{__version__}, which reads up to version {VERSION}. Run: pip install --upgrade pyrltab"
+            f"{__version__}, which reads up to version {VERSION}. Please upgrade"
         )
     listed = sorted([HEADER, *(f"{name}.npy" for name in header["arrays"])])
     if listed != sorted(members.namelist()):

@@ -37,9 +37,12 @@ cdef class CompiledWorld(World):
 
     def __cinit__(self, uintptr_t reset, uintptr_t step, memory, int64_t n_random, int64_t time_limit):
         self.initial, self.time_limit = memory, time_limit
-        self.scratch = np.zeros(n_random + len(memory) // 8 + 1)
+        # Every step writes here, so margins keep other threads' data off these cache lines.
+        cdef int64_t margin = 16
+        self.scratch = np.zeros(n_random + len(memory) // 8 + 1 + 2 * margin)
+        cdef double* random = &self.scratch[margin]
         self.functions = Simulator(
-            <pyrltab_reset>reset, <pyrltab_step>step, &self.scratch[n_random], &self.scratch[0], n_random
+            <pyrltab_reset>reset, <pyrltab_step>step, random + n_random, random, n_random
         )
         self.simulator = &self.functions
 
