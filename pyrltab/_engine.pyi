@@ -11,7 +11,7 @@ ACTING: dict[str, int]
 TRACES: dict[str, int]
 FAULTS: dict[int, str]
 LANE_RULES: frozenset[str]
-LANE_LIMITS: tuple[int, int, int]
+LANE_LIMITS: tuple[int, int]
 SHARED_ARRAYS: frozenset[str]
 
 def supported_tiers() -> list[str]: ...

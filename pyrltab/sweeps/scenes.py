@@ -113,7 +113,7 @@ def _hide_illegal_values(arrays: dict[str, Array]) -> None:
 def _fits_lanes(template: Agent, stage: Stage) -> bool:
     if template._rule not in LANE_RULES or not isinstance(stage.env, MDP) or "behavior" in template._arrays:
         return False
-    return stage.env.n_actions <= LANE_LIMITS[2]
+    return stage.env.n_actions <= LANE_LIMITS[1]
 
 
 def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:

@@ -13,12 +13,13 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 
 from agent cimport *
 from dials cimport *
-from elementary cimport *
-from equations cimport *
+from policies cimport *
 from portable cimport *
 from pyrltab.interface cimport *
 from runs cimport *
 from sampling cimport *
+from scalar cimport *
+from schedule cimport *
 from streams cimport *
 
 import numpy as np
@@ -54,7 +55,7 @@ RULES = {
     "rollout": ROLLOUT,
 }
 LANE_RULES = frozenset(name for name, rule in RULES.items() if rule <= DIFFERENTIAL_SARSA)
-LANE_LIMITS = (MAX_LANES, LANE_BLOCK, MAX_LANE_ACTIONS)
+LANE_LIMITS = (MAX_LANES, MAX_LANE_ACTIONS)
 ACTING = {"epsilon-greedy": EPSILON_GREEDY, "softmax": SOFTMAX, "ucb": UPPER_BOUND, "fixed": FIXED_POLICY}
 TRACES = {"accumulating": ACCUMULATING, "replacing": REPLACING, "dutch": DUTCH}
 SHAPES = {

@@ -28,7 +28,7 @@ cdef inline void weigh_upper_bounds(Agent* agent, int64_t state, bint traced) no
     cdef double c = exploration_at(agent, state), visits = 0.0, top = -INFINITY
     for action in range(agent.settings.n_actions):
         visits += tries[action]
-    cdef double log_visits = log_of_positive(max(visits, 1.0))
+    cdef double log_visits = log_of_visits(visits)
     for rank in range(n):
         action = nth_legal(agent, state, rank)
         agent.weights[rank] = upper_bound(legal_value(agent, state, rank, traced), c, log_visits, tries[action])
@@ -100,7 +100,7 @@ cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int6
 cdef inline int64_t epsilon_greedy_action(Agent* agent, int64_t state, uint64_t bits, bint traced) noexcept nogil:
     cdef Greedy scanned
     cdef const Greedy* greedy
-    if explores(bits, exploration_at(agent, state)):
+    if unit(bits) < exploration_at(agent, state):
         return any_legal(agent, state, bits)
     if traced:
         scanned = scan(agent, state, True)

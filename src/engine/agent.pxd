@@ -1,8 +1,10 @@
 # Everything a kernel knows about an agent. The arrays belong to NumPy; pyrltab/agents/memory.py makes them.
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from dials cimport Dial, Schedule
+from dials cimport Dial
+from schedule cimport Schedule
 from streams cimport Stream
 
 
@@ -220,3 +222,17 @@ cdef struct Agent:
     int64_t* queue
     double* discounted_returns
     uint8_t* truncations
+
+
+cdef inline bint is_differential(Rule rule) noexcept nogil:
+    return rule == DIFFERENTIAL_Q_LEARNING or rule == DIFFERENTIAL_SARSA
+
+
+cdef inline bint needs_next_action(Rule rule) noexcept nogil:
+    """Among the one-step rules."""
+    return rule == SARSA or rule == DIFFERENTIAL_SARSA
+
+
+cdef inline bint is_sane(double value) noexcept nogil:
+    """Far enough from overflow that no sum or product of such values is infinite; false for NaN."""
+    return fabs(value) <= 1e150

@@ -8,7 +8,6 @@ from sampling cimport Sampler
 
 cdef enum:
     MAX_LANES = 32
-    LANE_BLOCK = 16  # lanes come in whole blocks
     MAX_LANE_ACTIONS = 32
 
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from portable cimport bits_of
-from streams cimport draw_from, unit
+from scalar cimport draw_from, unit
 
 
 # A pair with n slots draws a position in [0, n). Its whole part picks a slot, and the threshold one of the
@@ -39,10 +39,6 @@ cdef struct Sample:
 
 cdef inline bint is_second(uint64_t threshold, double position) noexcept nogil:
     return <int64_t>bits_of(position) >= <int64_t>threshold
-
-
-cdef inline uint64_t code_of(uint64_t codes, bint second) noexcept nogil:
-    return codes >> 32 if second else <uint32_t>codes
 
 
 cdef inline Sample outcome_in(const Slot* slots, int64_t index, bint second) noexcept nogil:

@@ -1,28 +1,14 @@
-# Random streams: Blackman and Vigna's xoroshiro128++, seeded by SplitMix64.
-# It needs only shifts and adds, so it vectorises, and its two words stay in registers.
+# One run's random streams, seeded by SplitMix64.
 
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from elementary cimport log_of_positive
-from portable cimport bits_of, from_bits
+from scalar cimport draw_from, log_of_positive, low_unit
 
 
 cdef struct Stream:
     uint64_t low
     uint64_t high
-
-
-cdef inline uint64_t rotated(uint64_t word, int places) noexcept nogil:
-    return (word << places) | (word >> (64 - places))
-
-
-cdef inline uint64_t draw_from(uint64_t* low, uint64_t* high) noexcept nogil:
-    cdef uint64_t first = low[0], second = high[0]
-    cdef uint64_t mixed = first ^ second
-    low[0] = rotated(first, 49) ^ mixed ^ (mixed << 21)
-    high[0] = rotated(mixed, 28)
-    return rotated(first + second, 17) + first
 
 
 cdef inline uint64_t draw(Stream* stream) noexcept nogil:
@@ -31,25 +17,15 @@ cdef inline uint64_t draw(Stream* stream) noexcept nogil:
 
 cdef inline uint64_t split_mix(uint64_t* counter) noexcept nogil:
     counter[0] += 0x9E3779B97F4A7C15ULL
-    cdef uint64_t word = counter[0]
-    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9ULL
-    word = (word ^ (word >> 27)) * 0x94D049BB133111EBULL
-    return word ^ (word >> 31)
+    cdef uint64_t bits = counter[0]
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
 
 
 cdef inline void seed_stream(Stream* stream, uint64_t* counter) noexcept nogil:
     stream.low = split_mix(counter)
     stream.high = split_mix(counter)
-
-
-cdef inline double unit(uint64_t bits) noexcept nogil:
-    """Uniform on [0, 1), from the high 52 bits."""
-    return from_bits(bits_of(1.0) | (bits >> 12)) - 1.0
-
-
-cdef inline double low_unit(uint64_t bits) noexcept nogil:
-    """Uniform on [0, 1), from the low 32 bits, so that one draw can settle two questions."""
-    return from_bits(bits_of(1.0) | ((bits << 32) >> 12)) - 1.0
 
 
 cdef inline int64_t below(uint64_t bits, int64_t count) noexcept nogil:

@@ -1,170 +1,116 @@
 # Each lane's policy over its row of values. An illegal action's value is -inf, so masks cost nothing here.
 
-cdef inline void find_top(double* top, const double* rows, int64_t width) noexcept nogil:
-    cdef double best[LANE_BLOCK]
+cdef struct Choice:
+    word action
+    real value
+
+
+cdef inline real top_of(const real* rows, int64_t width) noexcept nogil:
+    cdef real top = rows[0]
     cdef int64_t action
-    cdef int lane
-    for lane in range(LANE_BLOCK):
-        best[lane] = rows[lane]
     for action in range(1, width):
-        for lane in range(LANE_BLOCK):
-            best[lane] = max(best[lane], rows[action * LANE_BLOCK + lane])
-    for lane in range(LANE_BLOCK):
-        top[lane] = best[lane]
+        top = larger(top, rows[action])
+    return top
 
 
-cdef inline void choose_epsilon_greedy(Block* block, int64_t width) noexcept nogil:
+cdef inline real sum_of(const real* rows, int64_t width) noexcept nogil:
+    cdef real total = splat(0.0)
+    cdef int64_t action
+    for action in range(width):
+        total += rows[action]
+    return total
+
+
+cdef inline void move_on_if(mask past, Choice* choice, const real* rows, int64_t action) noexcept nogil:
+    choice.action = where_word(past, splat_word(action), choice.action)
+    choice.value = where(past, rows[action], choice.value)
+
+
+cdef inline Choice choose_epsilon_greedy(Block* block, int64_t width) noexcept nogil:
     """Pick evenly among the candidates: every legal action when exploring, and otherwise the best."""
-    cdef double floor[LANE_BLOCK]
-    cdef double position[LANE_BLOCK]
-    cdef double count[LANE_BLOCK]
-    cdef double chosen[LANE_BLOCK]
-    cdef uint64_t taken[LANE_BLOCK]
-    cdef uint64_t bits
+    cdef const real* rows = block.rows
+    cdef word bits = draw_all(&block.acting)
+    cdef real floor = where(less(unit(bits), block.explore.value), splat(-DBL_MAX), top_of(rows, width))
+    cdef real count = splat(0.0), position
+    cdef real passed[MAX_LANE_ACTIONS]
+    cdef Choice choice = Choice(splat_word(0), rows[0])
     cdef int64_t action
-    cdef int lane
-    for lane in range(LANE_BLOCK):
-        bits = draw_lane(&block.acting, lane)
-        floor[lane] = -DBL_MAX if explores(bits, block.explore.value[lane]) else block.top[lane]
-        position[lane] = low_unit(bits)
-        count[lane] = 0.0
     for action in range(width):
-        for lane in range(LANE_BLOCK):
-            count[lane] += 1.0 if block.rows[action][lane] >= floor[lane] else 0.0
-    for lane in range(LANE_BLOCK):
-        position[lane] *= count[lane]
-        chosen[lane] = block.rows[0][lane]
-        taken[lane] = 0
+        passed[action] = count
+        count = plus_if(at_most(floor, rows[action]), count, splat(1.0))
+    position = low_unit(bits) * count
     for action in range(1, width):
-        for lane in range(LANE_BLOCK):
-            position[lane] -= 1.0 if block.rows[action - 1][lane] >= floor[lane] else 0.0
-            chosen[lane] = block.rows[action][lane] if position[lane] >= 0.0 else chosen[lane]
-            taken[lane] = action if position[lane] >= 0.0 else taken[lane]
-    for lane in range(LANE_BLOCK):
-        block.action[lane] = taken[lane]
-        block.chosen[lane] = chosen[lane]
+        move_on_if(at_most(passed[action], position), &choice, rows, action)
+    return choice
 
 
-cdef inline void weigh_softmax(Block* block, int64_t width) noexcept nogil:
-    cdef double sharpness[LANE_BLOCK]
-    cdef int64_t action
-    cdef int lane
-    for lane in range(LANE_BLOCK):
-        sharpness[lane] = sharpness_at(block.explore.value[lane])
-    for action in range(width):
-        for lane in range(LANE_BLOCK):
-            block.weights[action][lane] = softmax_weight(block.rows[action][lane], block.top[lane], sharpness[lane])
-
-
-cdef inline void weigh_upper_bounds(Block* block, int64_t width) noexcept nogil:
-    cdef double log_visits[LANE_BLOCK]
-    cdef double top[LANE_BLOCK]
-    cdef int64_t action
-    cdef int lane
-    load_at(block.weights[0], block.tries, block.state, 8 * width, width)
-    add_weights(block, width, log_visits)
-    for lane in range(LANE_BLOCK):
-        log_visits[lane] = log_of_positive(max(log_visits[lane], 1.0))
-    for action in range(width):
-        for lane in range(LANE_BLOCK):
-            block.weights[action][lane] = upper_bound(
-                block.rows[action][lane], block.explore.value[lane], log_visits[lane], block.weights[action][lane]
-            )
-    find_top(top, block.weights[0], width)
-    for action in range(width):
-        for lane in range(LANE_BLOCK):
-            block.weights[action][lane] = 1.0 if block.weights[action][lane] == top[lane] else 0.0
-
-
-cdef inline void add_weights(const Block* block, int64_t width, double* total) noexcept nogil:
-    cdef int64_t action
-    cdef int lane
-    for lane in range(LANE_BLOCK):
-        total[lane] = 0.0
-    for action in range(width):
-        for lane in range(LANE_BLOCK):
-            total[lane] += block.weights[action][lane]
-
-
-cdef void weigh(Block* block, const Plan* plan) noexcept nogil:
+cdef void weigh(const Block* block, const Plan* plan, real* weights) noexcept nogil:
+    """Each action's weight under softmax or UCB."""
+    cdef int64_t action, width = plan.n_actions
+    cdef real top, sharpness, log_visits
+    cdef word tries
     if plan.acting == SOFTMAX:
-        weigh_softmax(block, plan.n_actions)
+        top, sharpness = top_of(block.rows, width), sharpness_at(block.explore.value)
+        for action in range(width):
+            weights[action] = softmax_weight(block.rows[action], top, sharpness)
     else:
-        weigh_upper_bounds(block, plan.n_actions)
+        tries = block.tries + (block.row - block.values)
+        load_rows(weights, &tries, width)
+        log_visits = log_of_visits(sum_of(weights, width))
+        for action in range(width):
+            weights[action] = upper_bound(block.rows[action], block.explore.value, log_visits, weights[action])
+        top = top_of(weights, width)
+        for action in range(width):
+            weights[action] = where(at_most(top, weights[action]), splat(1.0), splat(0.0))
 
 
-cdef void choose_by_weight(Block* block, const Plan* plan) noexcept nogil:
-    cdef double position[LANE_BLOCK]
-    cdef double passed[LANE_BLOCK]
+cdef inline Choice choose_by_weight(Block* block, const Plan* plan, int64_t width) noexcept nogil:
+    cdef real weights[MAX_LANE_ACTIONS]
+    cdef Choice choice = Choice(splat_word(0), block.rows[0])
     cdef int64_t action
-    cdef int lane
-    weigh(block, plan)
-    add_weights(block, plan.n_actions, position)
-    for lane in range(LANE_BLOCK):
-        position[lane] *= unit(draw_lane(&block.acting, lane))
-        passed[lane] = 0.0
-        block.action[lane] = 0
-    for action in range(1, plan.n_actions):
-        for lane in range(LANE_BLOCK):
-            passed[lane] += block.weights[action - 1][lane]
-            block.action[lane] = action if passed[lane] <= position[lane] else block.action[lane]
+    weigh(block, plan, weights)
+    cdef real position = unit(draw_all(&block.acting)) * sum_of(weights, width), passed = splat(0.0)
+    for action in range(1, width):
+        passed += weights[action - 1]
+        move_on_if(at_most(passed, position), &choice, block.rows, action)
+    return choice
 
 
-cdef inline void choose_by_policy(Block* block, const Plan* plan) noexcept nogil:
-    cdef uint64_t n_actions = plan.n_actions
-    cdef uint64_t bits[LANE_BLOCK]
+cdef inline word follow_policy(Block* block, const Plan* plan) noexcept nogil:
+    cdef word bits = draw_all(&block.acting)
     cdef int lane
-    for lane in range(LANE_BLOCK):
-        bits[lane] = draw_lane(&block.acting, lane)
     if plan.plain_policy:
-        for lane in range(LANE_BLOCK):
-            block.action[lane] = below(bits[lane], <uint32_t>n_actions)
-    else:
-        for lane in range(LANE_BLOCK):
-            block.action[lane] = fixed_policy_action(block.agents[lane], block.state[lane], bits[lane])
+        return product(bits, splat_word(plan.n_actions)) >> 32
+    for lane in range(WIDTH):
+        each_word(bits)[lane] = fixed_policy_action(
+            block.agents[lane], each_word(block.state)[lane], each_word(bits)[lane]
+        )
+    return bits
 
 
-cdef inline void choose(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
-    """Set each lane's `action`, and its value in `chosen`."""
-    cdef int lane
+cdef inline Choice choose(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
+    cdef word action
     if rule == TD_ZERO:
-        choose_by_policy(block, plan)
-        for lane in range(LANE_BLOCK):
-            block.chosen[lane] = block.rows[0][lane]
-    elif plan.acting == EPSILON_GREEDY:
-        choose_epsilon_greedy(block, width)
-    else:
-        if plan.acting == FIXED_POLICY:
-            choose_by_policy(block, plan)
-        else:
-            choose_by_weight(block, plan)
-        load_at(block.chosen, block.row, block.action, 8, 1)
+        return Choice(follow_policy(block, plan), block.rows[0])
+    if plan.acting == EPSILON_GREEDY:
+        return choose_epsilon_greedy(block, width)
+    if plan.acting == FIXED_POLICY:
+        action = follow_policy(block, plan)
+        return Choice(action, load_at(block.row + (action << 3)))
+    return choose_by_weight(block, plan, width)
 
 
-cdef inline void expect(Block* block, const Plan* plan, int64_t width, double* expected) noexcept nogil:
+cdef inline real expected_value(const Block* block, const Plan* plan, int64_t width) noexcept nogil:
     """Each row's expected value under the lane's own exploration."""
-    cdef double total[LANE_BLOCK]
-    cdef double weight[LANE_BLOCK]
-    cdef double value
+    cdef real weights[MAX_LANE_ACTIONS]
+    cdef real total = splat(0.0), count = splat(0.0), lowest = splat(-DBL_MAX)
     cdef int64_t action
-    cdef int lane
-    for lane in range(LANE_BLOCK):
-        total[lane] = weight[lane] = 0.0
     if plan.acting == EPSILON_GREEDY:
         for action in range(width):
-            for lane in range(LANE_BLOCK):
-                value = block.rows[action][lane]
-                total[lane] += value if value >= -DBL_MAX else 0.0
-                weight[lane] += 1.0 if value >= -DBL_MAX else 0.0
-        for lane in range(LANE_BLOCK):
-            expected[lane] = epsilon_greedy_value(
-                block.explore.value[lane], block.top[lane], total[lane], weight[lane]
-            )
-    else:
-        weigh(block, plan)
-        for action in range(width):
-            for lane in range(LANE_BLOCK):
-                total[lane] += block.weights[action][lane] * max(block.rows[action][lane], -DBL_MAX)
-                weight[lane] += block.weights[action][lane]
-        for lane in range(LANE_BLOCK):
-            expected[lane] = total[lane] / weight[lane]
+            total = plus_if(at_most(lowest, block.rows[action]), total, block.rows[action])
+            count = plus_if(at_most(lowest, block.rows[action]), count, splat(1.0))
+        return epsilon_greedy_value(block.explore.value, top_of(block.rows, width), total, count)
+    weigh(block, plan, weights)
+    for action in range(width):
+        total += weights[action] * larger(block.rows[action], lowest)
+    return total / sum_of(weights, width)
