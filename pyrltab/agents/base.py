@@ -55,7 +55,8 @@ class Agent(Core):
         n_states, n_actions: needed only to call `act` or `update` before `learn` or `replay`.
         legal: (S, A) flags for the actions that the agent may take.
 
-    Hyperparameters are attributes. A number may be assigned to `alpha` or `epsilon` at any time.
+    Hyperparameters are attributes. A number may be assigned to `epsilon` at any time, and to `alpha` unless
+    that counts visits. It replaces any schedule.
     """
 
     _rule: ClassVar[str]
@@ -65,6 +66,7 @@ class Agent(Core):
     _explore = UNUSED
     _scope: Scope | None = None
     _stage: Stage | None = None  # where `learn` last ran
+    _options: dict[str, Any]  # the keywords that make an agent like this one
     gamma: float
     alpha: float | Schedule | None
     seed: int
@@ -86,7 +88,7 @@ class Agent(Core):
         gamma = number("gamma", gamma, 0, 1)
         seed = None if seed is None else whole("seed", seed, 0, 2**64 - 1)
         self._alpha = RUNNING_MEAN if alpha is None else plan_of("alpha", alpha, 1, above_zero=True)
-        self._settings = BLANK_SETTINGS | settings | {"gamma": gamma}
+        self._settings: dict[str, Any] = BLANK_SETTINGS | settings | {"gamma": gamma}
         self._settings.update(rule=RULES[self._rule], acting=ACTING[self._acting])
         if legal is not None:
             legal = frozen(inputs.flags("legal", legal, np.shape(legal)).copy())
@@ -214,7 +216,7 @@ class Agent(Core):
         return int(self._progress["episodes"])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in vars(self).get("_options", ()):
+        if name != "gamma" and name not in vars(self).get("_options", ()):
             super().__setattr__(name, value)
         else:
             self._exclusively(lambda: self._retune(name, value), nested=True)
@@ -224,7 +226,7 @@ class Agent(Core):
 
     def __repr__(self) -> str:
         shown = ", ".join(
-            f"{name}={value!r}" if np.ndim(value) == 0 and not isinstance(value, dict) else f"{name}=..."
+            f"{name}=..." if isinstance(value, (np.ndarray, dict, tuple)) else f"{name}={value!r}"
             for name, value in self._options.items()
             if name == "alpha" or not (value is None or (name == "initial" and np.array_equal(value, 0)))
         )
@@ -233,15 +235,18 @@ class Agent(Core):
     def _retune(self, name: str, value: Any) -> None:
         if name != "alpha":
             raise AttributeError(f"{name} is fixed; agent.fresh({name}=...) makes an agent with another")
-        self._alpha = self._swap_dial(name, value, self._alpha)
+        if self._alpha.clock == "visit":
+            raise AttributeError("alpha counts visits here, so it cannot be set")
+        self._hold_dial("alpha", name, number(name, value, 0, 1, above_low=True))
 
-    def _swap_dial(self, name: str, value: Any, old: Plan) -> Plan:
-        if old.clock != "never":
-            raise AttributeError(f"{name} follows a schedule or a running mean here, so it cannot be set")
-        plan = Plan("constant", "never", number(name, value, 0, 1, above_low=name == "alpha"))
-        self._set_dial(name == "alpha", plan)
-        vars(self)[name] = self._options[name] = plan.start
-        return plan
+    def _hold_dial(self, dial: str, name: str, value: float) -> None:
+        """Replace the constant or schedule of the dial "alpha" or "explore" with a constant."""
+        old, plan = getattr(self, f"_{dial}"), Plan("constant", "never", value)
+        self._set_dial(dial == "alpha", plan)
+        setattr(self, f"_{dial}", plan)
+        vars(self)[name] = self._options[name] = value
+        if old.clock != "never" and self._scope is not None:
+            self._swap_arrays({key: array for key, array in self._arrays.items() if not key.startswith(dial)})
 
     def _sized(self) -> Scope:
         if self._scope is None:
@@ -259,10 +264,16 @@ class Agent(Core):
         self._install(settings, self._alpha, self._explore, arrays, progress)
         self._scope = scope
 
+    def _swap_arrays(self, arrays: memory.Arrays) -> None:
+        """Add or drop arrays, and stay in the same environment."""
+        stage = self._stage
+        self._adopt(Fit(self._sized(), arrays))
+        self._stage = stage
+
     @property
     def _step_cost(self) -> float:
         """Roughly how many values a step may touch."""
-        return (1 + self._sized().shape[1] / 8) * (1 + self._settings["planning_steps"])
+        return (1 + self._sized().shape[1] / 8) * (1 + int(self._settings["planning_steps"]))
 
     # The engine calls these five.
 
@@ -280,7 +291,7 @@ class Agent(Core):
     def _add_masks(self) -> None:
         arrays = dict(self._arrays)
         memory.set_legal(arrays, self.legal)
-        self._adopt(Fit(self._sized(), arrays))
+        self._swap_arrays(arrays)
 
     def _refuse(self, reason: str, state: int, action: int, reward: float, next_state: int) -> NoReturn:
         raise faults.refusal(self, reason, state, action, reward, next_state)

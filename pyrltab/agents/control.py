@@ -1,6 +1,6 @@
 """Agents that learn how to act, one step at a time."""
 
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class ControlAgent(Agent):
         explore: `rl.EpsilonGreedy`, `rl.Softmax` or `rl.UCB`.
     """
 
-    _needs: tuple[str, ...] = ("greedy",)  # type: ignore[misc]
+    _needs: ClassVar[tuple[str, ...]] = ("greedy",)
     epsilon: float | Schedule | None
     explore: Exploration | None
 
@@ -38,26 +38,25 @@ class ControlAgent(Agent):
         explore: Exploration | None = None,
         **options: Any,
     ) -> None:
-        if explore is not None and epsilon is not None:
-            raise ValueError("give epsilon or explore, not both")
-        if explore is None:
-            epsilon = self._default_epsilon(own) if epsilon is None else epsilon
-        elif not isinstance(explore, Exploration):
-            raise TypeError(f"explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB, not {explore!r}")
+        ways = {"epsilon": epsilon, "explore": explore, "behavior": own.get("behavior")}
+        given = [name for name, way in ways.items() if way is not None]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        if not given:
+            epsilon = 0.0 if own.get("exploring_starts") else 0.1
         exploration = explore if epsilon is None else EpsilonGreedy(epsilon)
-        assert exploration is not None
-        self._explore = exploration._plan()
-        self._acting = exploration._acting if own.get("behavior") is None else "fixed"
+        if isinstance(exploration, Exploration):
+            self._explore, self._acting = exploration._plan(), exploration._acting
+        elif exploration is not None:
+            raise TypeError(f"explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB, not {explore!r}")
         super().__init__(
             own | {"epsilon": epsilon, "explore": explore}, settings | {"action_values": True}, **options
         )
 
-    def _default_epsilon(self, own: dict[str, Any]) -> float:
-        return 0.0 if own.get("exploring_starts") else 0.1
-
     def fresh(self, **changes: Any) -> Self:
-        if "epsilon" in changes or "explore" in changes:
-            changes = {"epsilon": None, "explore": None} | changes
+        ways = self._options.keys() & {"epsilon", "explore", "behavior"}
+        if any(changes.get(way) is not None for way in ways):  # a new way to act replaces the old one
+            changes = dict.fromkeys(ways) | changes
         return super().fresh(**changes)
 
     @property
@@ -66,8 +65,8 @@ class ControlAgent(Agent):
         return frozen(self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64))
 
     def _retune(self, name: str, value: Any) -> None:
-        if name == "epsilon" and self.explore is None:
-            self._explore = self._swap_dial(name, value, self._explore)
+        if name == "epsilon" and self.epsilon is not None:
+            self._hold_dial("explore", name, number(name, value, 0, 1))
         else:
             super()._retune(name, value)
 

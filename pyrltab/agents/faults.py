@@ -35,15 +35,17 @@ def refusal(
         return ValueError(f"the reward {place} is {reward}; rewards must be finite")
     if reason == "no legal action":
         return ValueError(f"there is no legal action {place}")
-    if reason == "action" and agent._options.get("trace") == "dutch" and action in range(len(actions)):
-        if agent.legal[state, action]:
-            return ValueError(DUTCH_OFF_POLICY)
     if reason == "truncated":
         return ValueError(f"the episode was cut short {place}. {CANNOT_AVERAGE}")
     if not 0 <= action < len(actions):
         return ValueError(f"action {action} is out of range; actions are 0 to {len(actions) - 1}")
-    problem = "is illegal" if not agent.legal[state, action] else "has probability 0 under behavior"
-    return ValueError(f"action {actions[action]!r} {problem} {place}")
+    if not agent.legal[state, action]:
+        is_unlogged = agent._sized().source == "log" and not agent._has_declared_legal
+        hint = "; the logs never take it there, and no legal= allows it" if is_unlogged else ""
+        return ValueError(f"action {actions[action]!r} is illegal {place}{hint}")
+    if agent._options.get("trace") == "dutch":
+        return ValueError(DUTCH_OFF_POLICY)
+    return ValueError(f"action {actions[action]!r} has probability 0 under behavior {place}")
 
 
 def failure(agent: "Agent", fault: str, detail: int) -> Exception:

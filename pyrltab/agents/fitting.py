@@ -1,6 +1,6 @@
 """Fit an agent to an environment or a log: sizes, labels, legal actions and fixed policies.
 
-Nothing here changes the agent. A `Fit` is adopted only once every check has passed.
+Only `settle` changes the agent, once every check has passed.
 """
 
 import copy
@@ -55,7 +55,7 @@ def own_copy(name: str, policy: Any) -> Any:
     if isinstance(policy, Mapping):
         return copy.deepcopy(dict(policy))
     if hasattr(policy, "states") and hasattr(policy, "actions"):
-        if policy.states is None or getattr(policy, "horizon", None) is not None:
+        if policy.states is None or not hasattr(policy, "policy") or getattr(policy, "horizon", None):
             raise ValueError(f"{name}: this {type(policy).__name__} has no single policy to follow")
         return LabelledPolicy(policy.states, policy.actions, frozen(np.array(policy.policy)))
     if callable(policy):
@@ -118,18 +118,25 @@ def fit(agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None,
     `legal` is None if every action is. Policies must be valid in the `needed` states, and keep to the `known`
     legal actions, which default to `legal`.
     """
-    old = agent._scope
-    if old is None:
-        arrays = memory.new_arrays(agent, *scope.shape)
-    elif old.shape != scope.shape:
-        arrays = memory.enlarged(agent, *scope.shape)
-    else:
-        arrays = dict(agent._arrays)
+    is_same_shape = agent._scope is not None and agent._scope.shape == scope.shape
+    arrays = dict(agent._arrays) if is_same_shape else memory.new_arrays(agent, *scope.shape)
     memory.set_legal(arrays, None if legal is None or legal.all() else legal)
     _fit_policies(agent, scope, arrays, legal if known is ... else known, needed)
-    if not agent._settings["action_values"]:
-        _value_dead_ends(agent, scope, arrays)
     return Fit(scope, arrays)
+
+
+def settle(agent: "Agent", fitted: Fit) -> None:
+    """Adopt a fit. Close any episode that cannot go on first, so that its last updates are carried over."""
+    scope, arrays = fitted
+    if agent._scope is not None and agent._scope.shape != scope.shape:
+        memory.carry_over(agent._arrays, arrays)
+    if not agent._settings["action_values"]:
+        _value_dead_ends(agent, scope, arrays["values"])
+    agent._adopt(fitted)
+
+
+def without_actions(legal: Bools) -> Bools:
+    return np.asarray(~legal.any(axis=1))
 
 
 def within_declared(agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None) -> Bools | None:
@@ -138,7 +145,7 @@ def within_declared(agent: "Agent", scope: Scope, legal: Bools | None, needed: B
     if declared is None:
         return legal
     both = declared if legal is None else declared & legal
-    stuck = ~both.any(axis=1)
+    stuck = without_actions(both)
     if needed is not None and (stuck & needed).any():
         state = scope.states[int((stuck & needed).argmax())]
         raise ValueError(f"legal leaves no legal action in state {state!r}")
@@ -173,12 +180,9 @@ def never_taken(scope: Scope, pairs: Bools) -> ValueError:
     )
 
 
-def _value_dead_ends(agent: "Agent", scope: Scope, arrays: memory.Arrays) -> None:
+def _value_dead_ends(agent: "Agent", scope: Scope, values: Floats) -> None:
     """State values hold the value of a dead end themselves, until a way out of it is known."""
     was_dead = None if agent._scope is None else agent._scope.dead_ends
-    if was_dead is None and scope.dead_ends is None:
-        return
-    values = arrays["values"] = arrays["values"].copy()
     if was_dead is not None:
         revived = np.flatnonzero(was_dead)
         values[revived] = memory.initial_values(agent._options["initial"], values.shape)[revived]

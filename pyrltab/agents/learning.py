@@ -10,6 +10,7 @@ from pyrltab._engine import Lesson
 from pyrltab._pace import Pace
 from pyrltab._progress import Progress
 from pyrltab._typing import Array
+from pyrltab.agents.fitting import settle
 from pyrltab.agents.history import MAX_POINTS, History
 from pyrltab.agents.worlds import Stage, environment, prepare
 from pyrltab.logs.experience import Experience
@@ -75,7 +76,7 @@ class Watch:
                 return "callback"
         if self.stable_steps < MAX_COUNT and lesson.steps % self.check_every == 0:
             # The engine counts changes of the greedy action, except with traces, where we compare policies.
-            agent = self.agent
+            agent: Any = self.agent
             policy = agent._policy_changes if "greedy" in agent._needs else agent.policy.tobytes()
             if policy != self._policy:
                 self._policy, self._changed_at = policy, lesson.steps
@@ -134,7 +135,7 @@ def enter(agent: "Agent", env: Any, max_steps: Any, *, must_end: bool) -> Stage:
     if not (agent._in_world and stage.continues(agent._stage)):
         agent._cut_episode(True)
     if fitted is not None:
-        agent._adopt(fitted)
+        settle(agent, fitted)
     agent._stage, agent._masks_changed = stage, False
     return stage
 

@@ -47,6 +47,8 @@ DERIVED = frozenset(
     )
 )
 GROWING = ("episode", "memories")
+# These are told, not learned, and may be absent.
+GIVEN = {"legal": np.bool_, "target": np.float64, "behavior": np.float64}
 
 
 def new_arrays(agent: "Agent", n_states: int, n_actions: int) -> Arrays:
@@ -101,16 +103,13 @@ def _add_dials(arrays: Arrays, dial: str, name: str, plan: Plan, shape: tuple[in
         arrays[name]["value"] = plan.start
 
 
-def enlarged(agent: "Agent", n_states: int, n_actions: int) -> Arrays:
-    """The agent's arrays, with room for new states and actions after the ones it has."""
-    arrays = new_arrays(agent, n_states, n_actions)
-    for name in arrays.keys() - DERIVED:
-        old = agent._arrays[name]
+def carry_over(old: Arrays, arrays: Arrays) -> None:
+    """Copy what was learned into arrays with room for new states and actions after the old ones."""
+    for name in arrays.keys() - DERIVED - GIVEN.keys():
         if name in GROWING:
-            arrays[name] = old
+            arrays[name] = old[name]
         else:
-            arrays[name][tuple(map(slice, old.shape))] = old
-    return arrays
+            arrays[name][tuple(map(slice, old[name].shape))] = old[name]
 
 
 def set_legal(arrays: Arrays, legal: Bools | None) -> None:

@@ -1,6 +1,6 @@
 """What prediction and control agents of one family have in common."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pyrltab._checks import choice, number
 from pyrltab._engine import TRACES
@@ -12,7 +12,7 @@ from pyrltab.schedules import Schedule
 class WithTraces(Agent):
     """An agent that keeps eligibility traces."""
 
-    _needs = ("traces",)
+    _needs: ClassVar[tuple[str, ...]] = ("traces",)
 
     @property
     def traces(self) -> Floats:

@@ -65,7 +65,7 @@ class MonteCarloControl(WithVisits, ControlAgent):
     """On-policy Monte Carlo: when an episode ends, each pair moves toward the return that followed it.
 
     A truncated return is completed with the estimate of its last state. Where the environment has no time
-    limit, one of 1,000 steps applies, or of twice the number of states if that is more.
+    limit, one of 100 steps applies, or of twice the number of states if that is more.
 
     Args:
         first_visit: count only each episode's first visit to a pair.

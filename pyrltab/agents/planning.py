@@ -57,3 +57,10 @@ class PrioritizedSweeping(ControlAgent):
         }
         options.setdefault("alpha", 1.0)
         super().__init__(own, own, gamma=gamma, **options)
+
+    @property
+    def _step_cost(self) -> float:
+        """An update looks at each pair that leads to its state, and at all of that pair's outcomes."""
+        progress, n_states = self._progress, len(self._sized().states)
+        outcomes = progress["n_memories"] ** 2 / max(progress["n_modelled"] * n_states, 1)
+        return float(super()._step_cost * max(outcomes / 16, 1))

@@ -182,4 +182,5 @@ class MonteCarlo(WithVisits, PredictionAgent):
                 raise ValueError(f"standard errors are not valid here: {obstacle}")
         returns = self._arrays["returns"]
         visits = np.where(returns["visits"] > 1, returns["visits"], np.nan)
-        return frozen(np.sqrt(np.maximum(returns["spread"], 0) / (visits - 1) / visits))
+        errors: Floats = np.sqrt(np.maximum(returns["spread"], 0) / (visits - 1) / visits)
+        return frozen(errors)

@@ -8,7 +8,7 @@ from pyrltab._pace import Pace
 from pyrltab._progress import Progress
 from pyrltab._typing import Array, Bools, Ints, frozen
 from pyrltab.agents import faults, memory
-from pyrltab.agents.fitting import Fit, Scope, fit, has_open_actions, never_taken
+from pyrltab.agents.fitting import Fit, Scope, fit, has_open_actions, never_taken, settle, without_actions
 from pyrltab.agents.learning import Columns
 from pyrltab.logs.experience import Experience
 from pyrltab.models.labels import Labels, align
@@ -38,7 +38,7 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
     )
     with Progress(progress, passes * len(log), "rows") as bar:
         agent._cut_episode(True)
-        agent._adopt(fitted)
+        settle(agent, fitted)
         pace = Pace(agent._step_cost)
         try:
             for _ in range(passes):
@@ -63,12 +63,12 @@ def _check_usable(agent: "Agent", log: Experience, passes: int) -> None:
         )
     if agent._whole_episodes:
         log.require_episodes(name)
-    if agent._rule == "off-policy-control" or settings["uses_ratios"]:
-        if log.behavior_probability is None and agent._options["behavior"] is None:
-            raise ValueError(
-                f"{name} must know how likely each logged action was. Give the log a behavior_probability "
-                "column, or the agent behavior= (experience.behavior_policy() estimates it)"
-            )
+    needs_ratios = agent._rule == "off-policy-control" or settings["uses_ratios"]
+    if needs_ratios and log.behavior_probability is None and agent._options["behavior"] is None:
+        raise ValueError(
+            f"{name} must know how likely each logged action was. Give the log a behavior_probability "
+            "column, or the agent behavior= (experience.behavior_policy() estimates it)"
+        )
     if settings["refuses_truncation"] and len(log):
         cut = log.truncated & ~log.terminated
         cut[-1] |= passes > 1 and not log.terminated[-1]
@@ -147,7 +147,7 @@ def _fit(
             legal |= _spread(agent.legal, scope.shape, None, None)
         known = legal if log.legal_given else None
 
-    stuck = ~legal.any(axis=1)
+    stuck = without_actions(legal)
     if stuck.any():
         reached = np.zeros(len(stuck), np.bool_)
         reached[rows.next_state[stuck[rows.next_state] & ~rows.terminated]] = True
@@ -158,7 +158,7 @@ def _fit(
     else:
         scope = scope._replace(dead_ends=None)
 
-    fitted = fit(agent, scope, legal, tried.any(axis=1), known)
+    fitted = fit(agent, scope, legal, ~without_actions(tried), known)
     logged = rows.behavior_probability
     if "behavior" in fitted.arrays and logged is None:
         _require_none(
@@ -194,8 +194,9 @@ def _require_coverage(rows: Columns, scope: Scope, tried: Bools, target: Array) 
 def _follow_logger(rows: Columns, legal: Bools, arrays: memory.Arrays) -> None:
     """With no `policy=`, action values are the logger's own, so its policy must weigh them."""
     uniform = legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)
-    if not np.array_equal(rows.behavior_probability, uniform[rows.state, rows.action]):  # type: ignore[arg-type]
-        counts = np.zeros(legal.shape)
-        np.add.at(counts, (rows.state, rows.action), 1)
+    logged = rows.behavior_probability
+    if logged is None or not np.array_equal(logged, uniform[rows.state, rows.action]):
+        pairs = np.ravel_multi_index((rows.state, rows.action), legal.shape)
+        counts = np.bincount(pairs, minlength=legal.size).reshape(legal.shape)
         visits = counts.sum(axis=1, keepdims=True)
         memory.set_policies(arrays, np.where(visits > 0, counts / np.maximum(visits, 1), uniform), None)

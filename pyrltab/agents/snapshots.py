@@ -13,8 +13,6 @@ from pyrltab.agents.worlds import Stage
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
 
-OPTIONAL = {"legal": np.bool_, "target": np.float64, "behavior": np.float64}
-
 
 class Snapshot(NamedTuple):
     """With the agent's class and keywords, this is all there is to it."""
@@ -82,21 +80,15 @@ def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memor
     _require(scope.dead_ends is None or scope.dead_ends.shape == cells[:1], "dead_ends has the wrong shape")
     _require(abs(scope.dead_end_value) < math.inf, "dead_end_value is not finite")
     arrays = memory.new_arrays(agent, *scope.shape)
-    _require(saved.keys() - OPTIONAL.keys() == arrays.keys() - memory.DERIVED, "it has the wrong arrays")
+    _require(saved.keys() - memory.GIVEN.keys() == arrays.keys() - memory.DERIVED, "it has the wrong arrays")
     for name, array in saved.items():
-        dtype = OPTIONAL[name] if name in OPTIONAL else arrays[name].dtype
-        shape = (
-            scope.shape
-            if name in OPTIONAL
-            else (array.size,)
-            if name in memory.GROWING
-            else arrays[name].shape
-        )
-        _require(array.dtype == dtype and array.shape == shape, f"{name} has the wrong type or shape")
+        model = np.empty(scope.shape, memory.GIVEN[name]) if name in memory.GIVEN else arrays[name]
+        shape = (array.size,) if name in memory.GROWING else model.shape
+        _require(array.dtype == model.dtype and array.shape == shape, f"{name} has the wrong type or shape")
         _check_contents(name, array, scope)
         if name in memory.GROWING:
             arrays[name] = np.concatenate([array, arrays[name]])
-        elif name not in OPTIONAL:
+        elif name not in memory.GIVEN:
             arrays[name][...] = array
     memory.set_legal(arrays, saved["legal"].view(np.uint8) != 0 if "legal" in saved else None)
     memory.set_policies(

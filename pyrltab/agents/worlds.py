@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 Environment = MDP | Stepped | CompiledEnv
 
 # Monte Carlo control can walk in circles for ever. Given no time limit, it takes the larger of these.
-CONTROL_LIMIT = 1000
+# They are short because only a truncation teaches off-policy control that a greedy loop is bad.
+CONTROL_LIMIT = 100
 CONTROL_LIMIT_PER_STATE = 2
 
 

@@ -62,6 +62,8 @@ cdef class Core:
             code = objection(&self.agent, &step, truncated)
             if code != 0:
                 self._refuse(REFUSALS[code], step.state, step.action, reward, step.next_state)
+            if self._has_declared_legal and not terminated and count_legal(&self.agent, step.next_state) == 0:
+                self._refuse(REFUSALS[PYRLTAB_NO_LEGAL_ACTION], step.next_state, 0, 0.0, 0)
             if next_legal is not None and not terminated:
                 self.set_mask(step.next_state, next_legal, truncated)
             learn_given_row(&self.agent, &step, truncated)
@@ -71,7 +73,9 @@ cdef class Core:
 
     cdef inline int enter(self) except -1:
         if rarely(not claim(&self.agent.busy)):
-            raise RuntimeError("this agent is already in use; give each thread its own")
+            raise RuntimeError(
+                "this agent is already in use; give each thread its own, and in a callback only read it"
+            )
         return 0
 
     cdef inline int raise_fault(self) except -1:
