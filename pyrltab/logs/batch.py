@@ -8,7 +8,7 @@ from pyrltab._typing import Floats, Ints
 from pyrltab.logs.experience import Experience, require_experience
 from pyrltab.models.mdp import MDP
 
-MAX_DENSE_STATES = 400
+MAX_DENSE_STATES = 1000
 
 
 def batch_td(experience: Experience, gamma: float, *, initial: float = 0.0) -> Floats:

@@ -56,7 +56,7 @@ def test_truncated_returns_are_completed_exactly():
     assert rl.batch_mc(log_of((0, 0, 1, 0, 0, 1), (0, 0, 3, 0, 1)), 1).tolist() == [4]
 
 
-@pytest.mark.parametrize("n_states", [5, 450])
+@pytest.mark.parametrize("n_states", [5, 1100])
 @pytest.mark.parametrize("gamma", [0, 0.9, 1])
 @pytest.mark.parametrize("seed", range(3))
 def test_one_more_batch_update_changes_nothing(seed, gamma, n_states):
