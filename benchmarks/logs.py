@@ -83,7 +83,8 @@ def file_to_model(rows: int) -> Iterator[str]:
         (ours, our_model, our_peak), (theirs, their_model, their_peak) = runs
         np.testing.assert_allclose(our_model, their_model)
         yield f"CSV to model, {size:,} rows | {ours:.2f} s | pandas {theirs:.2f} s | {theirs / ours:.1f}x"
-        yield f"its peak memory | {our_peak:.0f} MB | pandas {their_peak:.0f} MB | {their_peak / our_peak:.1f}x"
+        peaks = f"{our_peak:.0f} MB | pandas {their_peak:.0f} MB"
+        yield f"Its peak memory | {peaks} | {their_peak / our_peak:.1f}x"
 
 
 def replay(rows: int) -> Iterator[str]:

@@ -85,7 +85,8 @@ def test_a_recording_survives_a_file_and_its_policy_can_be_judged(tmp_path):
     recorded.to_table(tmp_path / "log.csv")
     train, held_out = rl.Experience.from_table(tmp_path / "log.csv").split(0.5, seed=0)
     agent = rl.QLearning(gamma=1, alpha=1).replay(train, passes=5)
-    best = rl.solve(env, 1).start_value
-    assert rl.evaluate(env, agent, 1).start_value == pytest.approx(best)
-    low, high = rl.estimate(held_out, agent, 1).interval
-    assert best - 0.4 < low < best < high < best + 0.4
+    best = rl.solve(env, 1)
+    assert rl.evaluate(env, agent, 1).start_value == pytest.approx(best.start_value)
+    # The grid is deterministic, so only the choice of first states is left to chance.
+    firsts = [env.states.index(episode.states[episode.state[0]]) for episode in held_out.episodes]
+    assert rl.estimate(held_out, agent, 1).value == pytest.approx(best.v[firsts].mean())
