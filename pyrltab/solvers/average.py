@@ -120,7 +120,7 @@ def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageS
     """For any h, the policy's gain is at least the least of its r + P h - h, and none exceeds max(Th - h)."""
     mdp = view.mdp
     q = view.model.choice_values(1, np.append(bias, view.start_value(bias)))
-    low, high = float((q[policy] - bias).min()), float((view.model.best(q) - bias).max())
+    low, high = float((q[policy] - bias).min()), float((q[view.model.best(q)] - bias).max())
     bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
     return AverageSolution(
         mdp.states, mdp.actions, (low + high) / 2, bias, view.actions(policy), bound, iterations

@@ -2,8 +2,9 @@
 
 Let d be each choice's advantage under v. Suppose e satisfies e >= d + gamma P e for every choice, and
 e >= -d + gamma P e for those of a policy that ends. Then backups can only lower v + e, so no policy earns
-more; and the policy's backups can only raise v - e, so it earns at least that. Such an e is the optimal
-value of the same model with other rewards, and it is so small that its own rounding hardly counts.
+more; and the policy's backups can only raise v - e, so it earns at least that. Some multiple of the policy's
+time to the end usually serves as e. Failing that, the least e is the optimal value of the same model with
+other rewards. Either way it is so small that its own rounding hardly counts.
 """
 
 import math
@@ -13,34 +14,54 @@ import numpy as np
 from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
+from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
 from pyrltab.solvers.methods import EndlessGain, policy_iteration
-from pyrltab.solvers.model import ROUNDOFF, Model, Rounding
+from pyrltab.solvers.model import ROUNDOFF, Model
 from pyrltab.solvers.search import OutOfIterations, Search
 
 MOST_ITERATIONS = 200
 
 
-def bracket(model: Model, gamma: float, rounding: Rounding, v: Floats, policy: Ints) -> float:
-    """A bound on the distance from v to the optimal values and to the policy's; infinite if none is found."""
+def bracket(search: Search, v: Floats, policy: Ints, system: Sweeper | None = None) -> float:
+    """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none is found."""
+    model, rounding, magnitude = search.model, search.rounding, float(np.abs(v).max())
     excess, error = np.empty(model.n_choices), np.empty(model.n_choices)
-    model.run(_solvers.advantages, gamma, v, excess, error)
-    magnitude = float(np.abs(v).max())
+    model.run(_solvers.advantages, search.gamma, v, excess, error)
     # The defect covers both readings of a row that does not sum to exactly 1: as it is, and rescaled.
     error *= 9 * ROUNDOFF + rounding.defect
     error += rounding.defect * magnitude + rounding.reward_error
     excess[policy] = np.abs(excess[policy])
     excess += error
-    margin = float(excess[policy].max()) / 2
-    if margin == 0 and excess.max() <= 0:
+    if excess.max() <= 0:
         return 0.0
-    excess += margin
-    search = Search(
-        model.with_reward(excess), gamma, rounding._replace(cancelled=0), max_iter=MOST_ITERATIONS
-    )
     try:
-        change = policy_iteration(search, model.zeros(), policy, enough=margin / 2).backup.change
-    except (EndlessGain, OutOfIterations, ConvergenceError):
+        bound = _by_duration(search, excess, policy, system)
+        if bound == math.inf or bound > (search.tol or math.inf):
+            bound = min(bound, _by_optimum(search, model.with_reward(excess + excess.max() / 2), policy))
+    except ConvergenceError:
         return math.inf
-    if change.high + search.slack(change) >= margin:
+    return bound + float(excess.max()) + rounding.slack(magnitude)
+
+
+def _by_duration(search: Search, excess: Floats, policy: Ints, system: Sweeper | None) -> float:
+    timed = search.under(search.model.with_reward(np.ones(len(excess))))
+    steps = timed.evaluate(policy, timed.model.zeros(), system)
+    longest = float(np.abs(steps).max())
+    saved = steps[search.model.owner] - timed.model.choice_values(search.gamma, steps)
+    saved += 1 - timed.rounding.slack(longest + 1)
+    is_tied = excess > 0
+    if saved[is_tied].min() <= 0:
         return math.inf
-    return change.magnitude + change.largest + float(excess.max()) + rounding.slack(magnitude)
+    scale = 1.001 * float((excess[is_tied] / saved[is_tied]).max())
+    return scale * longest if (excess < scale * saved - 1e-9 * np.abs(excess)).all() else math.inf
+
+
+def _by_optimum(search: Search, padded: Model, policy: Ints) -> float:
+    """`padded` pays each choice's excess and half the greatest, so an inexact optimum is enough."""
+    margin, inner = float(padded.reward.max()) / 3.01, search.under(padded, MOST_ITERATIONS)
+    try:
+        system = outward_sweeper(padded, search.gamma)
+        change = policy_iteration(inner, padded.zeros(), policy, system, margin / 2).backup.change
+    except (EndlessGain, OutOfIterations):
+        return math.inf
+    return change.magnitude + change.largest if change.high + inner.slack(change) < margin else math.inf

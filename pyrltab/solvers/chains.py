@@ -74,9 +74,9 @@ def chain_values(chain: Model, gamma: float) -> Floats:
     """The value of every state and the end. At gamma 1, one from which rewards may never stop is not finite."""
     classes = ClosedClasses(chain) if gamma == 1 else None
     if classes is None or classes.count == 0:
-        return Equations(chain, gamma).values(chain.reward)
+        return Equations(chain, gamma).make_accurate().values(chain.reward)
     stopped = chain.ended_at(classes.members)
-    v = Equations(stopped, 1).values(stopped.reward)
+    v = Equations(stopped, 1).make_accurate().values(stopped.reward)
     totals = classes.endless_totals()[classes.label]
     for total in np.unique(totals[totals != 0]):
         traps = classes.members[np.isnan(totals) if np.isnan(total) else totals == total]
@@ -89,8 +89,8 @@ def chain_visits(chain: Model, gamma: float, start: Floats) -> Floats:
     """The expected discounted visits to every state; at gamma 1, infinite where the chain is trapped."""
     trapped = ClosedClasses(chain).members if gamma == 1 else np.empty(0, np.int64)
     if not len(trapped):
-        return Equations(chain, gamma).visits(start)
-    visits = Equations(chain.ended_at(trapped), 1).visits(start)
+        return Equations(chain, gamma).make_accurate().visits(start)
+    visits = Equations(chain.ended_at(trapped), 1).make_accurate().visits(start)
     is_reached = chain.reversed().steps_to(np.flatnonzero(start)) >= 0
     visits[trapped] = np.where(is_reached[trapped], np.inf, 0)
     return visits

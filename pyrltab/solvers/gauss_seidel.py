@@ -1,42 +1,57 @@
 """Sweeps that use each new value at once, in an order chosen from the model and not from its numbering."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.solvers.model import LARGEST_SHARE, Change, Model
 
+THIN = 16  # states at each distance from the source, up to which a model is as good as a chain
+SMALLEST_BLOCK = 1 << 20  # outcomes
+MOST_BLOCKS = 8
 
-class Reordered:
-    """A copy of a model laid out in sweep order, with self-loops solved and gamma folded into the weights."""
 
-    def __init__(self, model: Model, gamma: float, order: Ints) -> None:
+class Sweeper:
+    """A copy of a model laid out in sweep order, with self-loops solved and gamma folded into the weights.
+
+    With several `blocks`, each sees the others' values as they were before the sweep. Threads can then take
+    a block each, and the result does not depend on how many there are.
+    """
+
+    def __init__(self, model: Model, gamma: float, order: Ints, blocks: int = 1, depth: int = 0) -> None:
         n_states = model.n_states
-        self.order = order
-        rank = np.full(n_states + 1, n_states, np.int32)
-        rank[order] = np.arange(n_states, dtype=np.int32)
+        self.order, self.depth, self.is_thin = order, depth, n_states <= THIN * depth
+        self.rank = np.full(n_states + 1, n_states, np.int32)
+        self.rank[order] = np.arange(n_states, dtype=np.int32)
         counts = np.diff(model.first_choice)[order]
         first_choice = np.zeros(n_states + 1, np.int64)
         np.cumsum(counts, out=first_choice[1:])
         self._shift = model.first_choice[order] - first_choice[:-1]
         choices = np.repeat(self._shift, counts)
         choices += np.arange(model.n_choices)
-        self.model = model.take(choices, first_choice, rank)
+        self.model = model.take(choices, first_choice, self.rank)
         del choices
-        self.scale = np.empty(model.n_choices)
-        self.model.run(_solvers.fold_self_loops, gamma, self.scale)
-        self.model.reward *= self.scale
+        self.model.run(_solvers.fold_self_loops, gamma)
         self.greedy = np.empty(n_states, np.int64)
-        self._forwards = self.model.divide(1 + model.n_outcomes // LARGEST_SHARE)
+        self._is_split = blocks > 1
+        self._forwards = self.model.divide(blocks) if self._is_split else self.model.serial_shares
         self._backwards = [(stop, start) for start, stop in reversed(self._forwards)]
+        if self._is_split:
+            model.crew.map(_solvers.isolate, self._forwards, self.model.rows)
 
     def inward(self, v: Floats) -> Floats:
-        return np.append(v[self.order], 0)
+        """Values in sweep order, then the end's, then room for the blocks' copy."""
+        inner = np.zeros(len(v) * (1 + self._is_split))
+        inner[: len(self.order)] = v[self.order]
+        return inner
 
-    def outward(self, v: Floats) -> Floats:
-        values = np.zeros(len(v))
-        values[self.order] = v[:-1]
-        return values
+    def outward(self, inner: Floats) -> Floats:
+        v = self.model.zeros()
+        v[self.order] = inner[: len(self.order)]
+        return v
 
     def policy(self) -> Ints:
         """The last sweep's greedy choices, as the original model numbers them."""
@@ -45,32 +60,41 @@ class Reordered:
         return policy
 
     def improve(self, v: Floats, backwards: bool = False) -> Change:
-        ranges = self._backwards if backwards else self._forwards
-        return Change.over(
-            [_solvers.improve(self.model.rows, 1, v, v, self.greedy, *part) for part in ranges]
-        )
+        return self._sweep(_solvers.improve, self.model, v, backwards, self.greedy, None)
 
     def follow(self, chain: Model, v: Floats, backwards: bool = False) -> Change:
+        """A sweep of one of `model`'s chains."""
+        return self._sweep(_solvers.follow, chain, v, backwards)
+
+    def _sweep(
+        self, kernel: Callable[..., Any], model: Model, v: Floats, backwards: bool, *args: Any
+    ) -> Change:
         ranges = self._backwards if backwards else self._forwards
-        return Change.over([_solvers.follow(chain.rows, 1, v, v, *part) for part in ranges])
-
-    def smooth(self, x: Floats, reward: Floats) -> Floats:
-        """For a chain: what a sweep each way makes of x under these rewards."""
-        chain, v = self.model.with_reward(reward), np.append(x, 0)
-        self.follow(chain, v)
-        self.follow(chain, v, backwards=True)
-        return v[:-1]
+        if not self._is_split:
+            return Change.over([kernel(model.rows, 1, v, v, *args, *part) for part in ranges])
+        v[model.n_states + 1 :] = v[: model.n_states + 1]
+        return Change.over(model.crew.map(kernel, ranges, model.rows, 1, v, v, *args))
 
 
-def outward_order(model: Model, gain: Floats) -> Ints:
-    """States by their distance to where value enters: those that gain most from a backup of the first guess.
+def outward_sweeper(model: Model, gamma: float) -> Sweeper:
+    """Sweep outwards from where value enters, so that it crosses a chain or a grid in one pass.
 
-    Value then crosses a chain or a grid in one sweep. States that cannot get there follow, from the end out.
+    Those are the states that gain most from a backup of flat, pessimistic values. States that cannot get to
+    one follow, from the end outwards.
     """
-    sources = np.flatnonzero(gain >= gain.max() - 1e-9 * np.ptp(gain))
-    order, steps = model.predecessors.search(sources)
-    if len(order) < model.n_states:
-        from_end, end_steps = model.predecessors.search(np.array([model.n_states], np.int64))
+    flat, image, n_states = model.zeros(), model.zeros(), model.n_states
+    flat[:-1] = min(float(model.reward[model.myopic].min()), 0) / max(1 - gamma, 1e-3)
+    model.improve(gamma, flat, image, np.empty(n_states, np.int64))
+    gain = image[:-1]
+    order, steps = model.predecessors.search(np.flatnonzero(gain >= gain.max() - 1e-9 * np.ptp(gain)))
+    depth = int(steps.max()) + 1
+    if len(order) < n_states:
+        from_end, end_steps = model.predecessors.search(np.array([n_states], np.int64))
         rest = np.flatnonzero((steps < 0) & (end_steps < 0))
         order = np.concatenate([order, from_end[1:][steps[from_end[1:]] < 0], rest])
-    return order
+    blocks = min(
+        model.n_outcomes // SMALLEST_BLOCK // 2 * 2, max(MOST_BLOCKS, model.n_outcomes // LARGEST_SHARE)
+    )
+    # A thin model needs value to cross it in one sweep. And the copy's indices must fit in 32 bits.
+    is_whole = n_states <= THIN * depth or n_states >= 2**30
+    return Sweeper(model, gamma, order, 1 if is_whole else blocks, depth)

@@ -18,7 +18,7 @@ def checked_horizon(horizon: Any) -> int | None:
 
 
 def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> tuple[Floats, Ints, float]:
-    """The optimal values after the first step, the action for each step and state, and a bound on rounding."""
+    """Each choice's value at the first step, the action for each step and state, and a bound on rounding."""
     model = view.model
     if horizon * model.n_states > MOST_ACTIONS:
         raise ValueError(
@@ -35,7 +35,7 @@ def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> t
         policy[step] = view.actions(greedy)
         progress.advance(1)
     require_finite(error)
-    return later, policy, error
+    return model.choice_values(gamma, later), policy, error
 
 
 def values_within(model: Model, gamma: float, last_step_first: Iterable[Model]) -> tuple[Floats, Floats]:

@@ -8,29 +8,44 @@ doubling budget, and the work is within a small factor of the better one's.
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pyrltab import _solvers
-from pyrltab._typing import Floats
+from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
-from pyrltab.solvers.gauss_seidel import Reordered
+from pyrltab.solvers.gauss_seidel import Sweeper
 from pyrltab.solvers.model import Model, Rounding, require_finite
 
 SMALL = 50_000  # outcomes; below this, elimination has the first turn
 FIRST_TURN = 25  # Krylov steps
-MOST_STEPS = 200_000
-MOST_FILL = 1 << 26  # links of 16 bytes, beyond those that the chain itself needs
+MOST_STEPS = 100_000
 RESTART = 500
+LONGEST = 1e7  # steps; over longer episodes, a residual that is down to rounding no longer means much
+TOO_HARD = "this policy's episodes are too long for its values to be found; use a lower gamma or horizon="
 
 
 class Equations:
-    """Solves with one chain's matrix. At gamma 1 the chain must be able to end from every state."""
+    """Solves with one chain's matrix. At gamma 1 the chain must be able to end from every state.
 
-    def __init__(self, chain: Model, gamma: float, eliminate_first: bool = False) -> None:
+    Attributes:
+        head_start: the budget of elimination before the first Krylov step. After a solve it suits a like chain.
+    """
+
+    def __init__(self, chain: Model, gamma: float, head_start: int = 0) -> None:
         self.chain, self.gamma = chain, gamma
-        self.is_eliminated = False
-        self._eliminate_first = eliminate_first or chain.n_outcomes < SMALL
+        self.head_start = max(head_start, FIRST_TURN if chain.n_outcomes < SMALL else 0)
+        self._is_eliminated = False
+
+    def make_accurate(self) -> Self:
+        """Insist on elimination if episodes are so long that only it keeps its digits."""
+        if (1 - self.gamma) * LONGEST < 1 and not self._eliminate(self.head_start):
+            steps = self.values(np.ones(self.chain.n_states))[:-1]
+            longest = steps.max() if steps.min() > 0.5 else math.inf
+            if longest > LONGEST and not self._eliminate(100 * FIRST_TURN) and longest > 1000 * LONGEST:
+                raise ConvergenceError(TOO_HARD)
+        return self
 
     def values(self, reward: Floats, guess: Floats | None = None) -> Floats:
         """The expected discounted sum of `reward` from each state, and 0 for the end."""
@@ -44,16 +59,20 @@ class Equations:
         chain = self.chain
         x = chain.zeros() if guess is None else guess.copy()
         steps = self._iterate(right, x, transposed)
-        allowed = FIRST_TURN
-        finished = self._eliminate_first and self._eliminate(allowed)
+        turn, finished = FIRST_TURN, self._eliminate(self.head_start)
         while not finished:
             with np.errstate(all="ignore"):
-                if any(next(steps) for _ in range(allowed)):
-                    return x
-            if allowed > MOST_STEPS:
-                raise ConvergenceError("a policy's equations are too ill-conditioned to solve", x[:-1])
-            allowed *= 2
-            finished = self._eliminate(allowed)
+                before = to_go = next(steps)
+                for _ in range(turn):
+                    if to_go == 0 or (to_go := next(steps)) == 0:
+                        self.head_start = 0
+                        return x
+            if turn > MOST_STEPS:
+                raise ConvergenceError(TOO_HARD, x[:-1])
+            # Elimination sits out if the next turn looks like the last that is needed.
+            is_nearly_done = to_go < before / 100 and to_go**3 < before**2
+            turn *= 2
+            finished = not is_nearly_done and self._eliminate(turn)
         x[:-1] = right
         self._elimination.solve(x, transposed)
         require_finite(np.abs(x).max())
@@ -61,65 +80,81 @@ class Equations:
 
     @cached_property
     def _elimination(self) -> _solvers.Elimination:
-        elimination = _solvers.Elimination(self.chain.n_states)
+        elimination = _solvers.Elimination(self.chain.n_states, self.chain.n_outcomes)
         elimination.begin(self.chain.rows, self.gamma)
         return elimination
 
     def _eliminate(self, steps: int) -> bool:
         """Eliminate for about as long as this many Krylov steps take."""
-        size = self.chain.n_outcomes + 2 * self.chain.n_states
-        if not self.is_eliminated and self._elimination.n_links < MOST_FILL + 4 * size:
-            self.is_eliminated = self._elimination.advance(steps * (size + 20_000))
-        return self.is_eliminated
+        if steps and not self._is_eliminated:
+            size = self.chain.n_outcomes + 2 * self.chain.n_states
+            self._is_eliminated = self._elimination.advance(steps * (2 * size + 20_000))
+            self.head_start = (
+                2 * steps if self._is_eliminated and steps > self.head_start else self.head_start
+            )
+        return self._is_eliminated
 
     @cached_property
-    def _ordered(self) -> Reordered:
-        return Reordered(self.chain, self.gamma, _solvers.downstream_first(self.chain.rows))
+    def _ordered(self) -> Sweeper:
+        return self._sweeper(self.chain, _solvers.downstream_first(self.chain.rows))
 
-    def _iterate(self, right: Floats, x: Floats, transposed: bool) -> Iterator[bool]:
-        """Refine x in place. After each step, yield whether its true residual is down to rounding."""
+    def _sweeper(self, chain: Model, order: Ints) -> Sweeper:
+        """With rewards of 1, the sweeper's own rewards are the factors by which it scales any."""
+        return Sweeper(chain.with_reward(np.ones(chain.n_states)), self.gamma, order)
+
+    def _iterate(self, right: Floats, x: Floats, transposed: bool) -> Iterator[float]:
+        """Refine x in place. After each step, yield the factor by which the residual has yet to fall, or 0."""
         chain = (self.chain.reversed() if transposed else self.chain).with_reward(right)
-        ordered = Reordered(chain, self.gamma, self._ordered.order[::-1]) if transposed else self._ordered
+        ordered = self._sweeper(chain, self._ordered.order[::-1]) if transposed else self._ordered
         rounding = Rounding(_solvers.summation_depth(np.diff(chain.first_outcome).max()))
         image, last = chain.zeros(), math.inf
         while True:
             change = chain.follow(self.gamma, x, image)
             slack = rounding.slack(change.magnitude)
             require_finite(slack)
-            yield change.largest <= slack / 3 or last / 2 < change.largest <= slack
+            if change.largest <= slack / 3 or last / 2 < change.largest <= slack:
+                yield 0
             last = change.largest
             # Scaled to 1, so that dot products neither overflow nor underflow.
-            residual = ordered.inward((image - x) / last)[:-1] * ordered.scale
+            residual = ordered.inward((image - x) / last)[:-1] * ordered.model.reward
             correction = np.zeros(chain.n_states)
-            yield from _bicgstab(ordered, residual, correction, min(max(slack / last / 20, 1e-12), 0.01))
+            for share in _bicgstab(ordered, residual, correction, min(max(slack / last / 20, 1e-12), 0.01)):
+                yield 1 + share * last / (slack or last)
             if np.isfinite(correction).all():
                 x[ordered.order] += last * correction
 
 
-def _bicgstab(system: Reordered, right: Floats, x: Floats, reduction: float) -> Iterator[bool]:
-    """BiCGSTAB (van der Vorst, 1992), preconditioned by a Gauss-Seidel sweep each way. Yields every step.
+def _bicgstab(system: Sweeper, right: Floats, x: Floats, reduction: float) -> Iterator[float]:
+    """BiCGSTAB (van der Vorst, 1992), preconditioned by a Gauss-Seidel sweep each way.
 
-    SciPy's cannot pause, and its dot products round differently with the number of BLAS threads.
+    Before each step it yields the share of the residual that is left. SciPy's cannot pause, and its dot products round differently with the number of BLAS threads.
     """
 
     def dot(a: Floats, b: Floats) -> np.float64:
         return np.float64(np.einsum("i,i", a, b))
 
+    def smooth(values: Floats, reward: Floats) -> Floats:
+        chain, v = system.model.with_reward(reward), np.append(values, 0)
+        system.follow(chain, v)
+        system.follow(chain, v, backwards=True)
+        return v[:-1]
+
     none = np.zeros(len(x))
-    residual = system.smooth(none, right)
+    residual = smooth(none, right)
     # A sparse residual soon becomes orthogonal to itself, so the shadow is dense and patternless.
     shadow = np.random.default_rng(0).random(len(x)) - 0.5
     direction, rho = residual.copy(), dot(shadow, residual)
-    goal = reduction**2 * dot(residual, residual)
+    first = dot(residual, residual)
+    goal = reduction**2 * first
     for _ in range(RESTART):
-        yield False
-        pushed = direction - system.smooth(direction, none)
+        yield np.sqrt(dot(residual, residual) / first)
+        pushed = direction - smooth(direction, none)
         alpha = rho / dot(shadow, pushed)
         x += alpha * direction
         residual -= alpha * pushed
         if not dot(residual, residual) > goal:
             return
-        bent = residual - system.smooth(residual, none)
+        bent = residual - smooth(residual, none)
         omega = dot(bent, residual) / dot(bent, bent)
         x += omega * residual
         residual -= omega * bent

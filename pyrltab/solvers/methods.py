@@ -1,18 +1,21 @@
 """The ways of finding optimal values. Each rises from a lower bound v, and returns its last backup."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.solvers.chains import ClosedClasses
-from pyrltab.solvers.gauss_seidel import Reordered, outward_order
-from pyrltab.solvers.model import Change, Model
+from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
+from pyrltab.solvers.model import Change, Model, MovingChain, require_finite
+from pyrltab.solvers.relaxation import relax
 from pyrltab.solvers.search import Backup, Search
 
 MOST_POLICY_SWEEPS = 50
-SLOW_MIXING = 0.92  # a sweep that leaves more than this share of the spread is too slow to go on with
-SMALL = 50_000  # outcomes; below this, evaluating a policy exactly is no dearer than a few sweeps
+SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
+FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
 
 
 class EndlessGain(Exception):
@@ -46,7 +49,7 @@ def _lifted(search: Search, v: Floats, change: Change) -> Floats:
 
 
 def gauss_seidel(search: Search, v: Floats) -> Backup:
-    system = reordered(search)
+    system = outward_sweeper(search.model, search.gamma)
     inner, backwards = system.inward(v), False
     while True:
         search.count(v)
@@ -60,43 +63,63 @@ def gauss_seidel(search: Search, v: Floats) -> Backup:
                 return backup
 
 
-def reordered(search: Search) -> Reordered:
-    model = search.model
-    flat = model.zeros()
-    flat[:-1] = min(model.best(model.reward).min(), 0) / max(1 - search.gamma, 1e-3)
-    return Reordered(model, search.gamma, outward_order(model, search.backup(flat).image[:-1]))
-
-
 def modified_policy_iteration(search: Search, v: Floats, only_if_quick: bool = False) -> Backup:
-    """Between improvements, sweep the greedy policy alone, which costs a fraction of a full sweep."""
-    policy, chain = None, search.model
+    """Between improvements, sweep the greedy policy alone, which costs a fraction of a full sweep.
+
+    No choice can gain more than the state that gained most, so an improvement skips those too far behind.
+    """
+    model, gamma = search.model, search.gamma
+    live = slice(None if model.ends else -1)
+    ceiling, rise, seen = model.reward.copy(), 0.0, model.zeros()
+    greedy, last_spread = model.myopic.copy(), math.inf
+    moving = MovingChain(model, greedy)
     while True:
         search.count(v)
-        backup = search.backup(v)
-        if search.accepts(backup.change):
-            return backup
-        changed = search.model.n_states if policy is None else np.count_nonzero(policy != backup.greedy)
-        if changed:
-            policy, chain = backup.greedy, search.model.chain(backup.greedy)
-        # The fewer states that change their action, the more it is worth knowing this policy's values well.
-        reduction = min(0.1, changed / search.model.n_states)
-        goal = max(reduction * search.spread(backup.change), 0.7 * search.goal(backup.change))
-        v, spare, spreads = backup.image.copy(), search.model.zeros(), list[float]()
-        for _ in range(MOST_POLICY_SWEEPS):
-            change = chain.follow(search.gamma, v, spare)
-            v, spare = spare, v
-            spreads.append(search.spread(change))
-            if spreads[-1] <= goal:
-                break
-            if only_if_quick and len(spreads) > 4 and spreads[-1] > SLOW_MIXING**4 * spreads[-5]:
+        image = model.zeros()
+        rise += gamma * float((v - seen)[live].max())
+        moving.chain.follow(gamma, v, image)
+        change = Change.over(model.run(_solvers.challenge, gamma, v, image, greedy, ceiling, rise))
+        if search.accepts(change):
+            _, image, greedy, change, _ = backup = search.backup(v, ceiling)
+            if search.accepts(change):
                 return backup
-        v = _lifted(search, v, change)
-        if only_if_quick and search.iterations >= 30:
+            rise = 0
+        backup, spread, seen = Backup(v, image, greedy, change), search.spread(change), v
+        require_finite(change.magnitude + spread)
+        if only_if_quick and search.iterations % 2 == 1:
+            if spread > last_spread / 4:
+                return backup
+            last_spread = spread
+        # The fewer states that change their action, the more it is worth knowing this policy's values well.
+        changed = moving.move_to(greedy) / model.n_states
+        reduction = min(0.1, changed) if search.iterations > 1 else 0.1
+        v, is_quick = _sweep_policy(
+            search, moving.chain, image, max(reduction * spread, 0.7 * search.goal(change)), only_if_quick
+        )
+        if not is_quick:
             return backup
+
+
+def _sweep_policy(
+    search: Search, chain: Model, v: Floats, goal: float, only_if_quick: bool
+) -> tuple[Floats, bool]:
+    v, spare, spreads = v.copy(), chain.zeros(), list[float]()
+    for _ in range(MOST_POLICY_SWEEPS):
+        change = chain.follow(search.gamma, v, spare)
+        v, spare = spare, v
+        spreads.append(search.spread(change))
+        if spreads[-1] <= goal:
+            break
+        if only_if_quick and len(spreads) > 4:
+            affordable = SWITCH_COST * search.model.n_outcomes / (chain.n_outcomes + 1000)
+            rate = min(spreads[-1] / spreads[-5], 1) ** 0.25
+            if spreads[-1] * rate**affordable > search.goal(change):
+                return v, False
+    return _lifted(search, v, change), True
 
 
 def policy_iteration(
-    search: Search, v: Floats, policy: Ints, system: Reordered | None = None, enough: float = 0
+    search: Search, v: Floats, policy: Ints, system: Sweeper | None = None, enough: float = 0
 ) -> Stable:
     """Evaluate exactly and improve, until no state gains more than rounding, or `enough`.
 
@@ -105,7 +128,7 @@ def policy_iteration(
     """
     model, caution = search.model, 1
     search.count(v)
-    v = search.evaluate(policy, v)
+    v = search.evaluate(policy, v, system)
     while True:
         backup = search.backup(v)
         threshold = max(caution * search.slack(backup.change), enough)
@@ -119,13 +142,13 @@ def policy_iteration(
         guess = backup.image
         if system is not None and caution == 1:
             guess = relax(search, system, guess)
-            if search.gamma < 1 and search.accepts((ahead := search.backup(guess)).change):
+            if search.gamma < 1 and not enough and search.accepts((ahead := search.backup(guess)).change):
                 return Stable(ahead.greedy, ahead)
             further = np.where(guess[:-1] - v[:-1] > threshold, system.policy(), policy)
             if search.gamma < 1 or ending(model, further, policy) is further:
                 better = further
         policy, last = better, v
-        v = search.evaluate(policy, guess)
+        v = search.evaluate(policy, guess, system)
         # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
         if not np.sum(v - last) > 0:
             caution *= 2
@@ -143,37 +166,20 @@ def ending(model: Model, policy: Ints, fallback: Ints) -> Ints:
     return np.where(is_stuck, fallback, policy)
 
 
-def relax(search: Search, system: Reordered, v: Floats) -> Floats:
-    """Gauss-Seidel sweeps from v, for as long as they promise to be cheaper than exact evaluation."""
-    inner = system.inward(v)
-    if system.model.n_outcomes < SMALL:
-        for backwards in (False, True, False):
-            system.improve(inner, backwards)
-        return system.outward(inner)
-    history: list[float] = []
-    while True:
-        change = system.improve(inner, backwards=len(history) % 4 == 1)
-        history.append(change.largest)
-        is_slow = len(history) > 16 and not history[-1] < history[-17] / 10
-        if change.largest <= max(search.goal(change) / 2, search.slack(change) / 4) or is_slow:
-            return system.outward(inner)
-        chain = system.model.chain(system.greedy)
-        for _ in range(6):
-            system.follow(chain, inner)
-
-
 def automatic(search: Search, v: Floats) -> Backup:
     """Try the cheapest method first, and move on as soon as it shows itself slow.
 
     Modified policy iteration suits models that mix fast. Ordered sweeps suit those where value flows one way,
     as to the goal of a grid. Policy iteration suits the rest.
     """
-    backup = modified_policy_iteration(search, v, only_if_quick=True)
-    if search.accepts(backup.change):
-        return backup
-    search.count(backup.image)
-    system = reordered(search)
-    backup = search.backup(relax(search, system, backup.image))
+    if search.model.n_states > FEW_STATES:
+        backup = modified_policy_iteration(search, v, only_if_quick=True)
+        if search.accepts(backup.change):
+            return backup
+        v = backup.image
+    search.count(v)
+    system = outward_sweeper(search.model, search.gamma)
+    backup = search.backup(relax(search, system, v))
     if search.accepts(backup.change):
         return backup
     return policy_iteration(search, backup.image, system.policy(), system).backup

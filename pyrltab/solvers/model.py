@@ -62,6 +62,8 @@ class Change(NamedTuple):
 
     @staticmethod
     def over(parts: list[tuple[float, float, float]]) -> "Change":
+        if len(parts) == 1:
+            return Change(*parts[0])
         lows, highs, magnitudes = zip(*parts, strict=True)
         return Change(min(lows), max(highs), max(magnitudes))
 
@@ -105,6 +107,11 @@ class Model:
         threads = max(1, min(self.crew.threads, self.n_outcomes // SMALLEST_SHARE))
         return self.divide(threads * math.ceil((self.n_outcomes + 1) / (threads * LARGEST_SHARE)))
 
+    @cached_property
+    def serial_shares(self) -> list[tuple[int, int]]:
+        """The fewest ranges that let Ctrl-C through."""
+        return self.divide(1 + self.n_outcomes // LARGEST_SHARE)
+
     def divide(self, count: int) -> list[tuple[int, int]]:
         if count == 1:
             return [(0, self.n_states)]
@@ -119,9 +126,9 @@ class Model:
     def zeros(self) -> Floats:
         return np.zeros(self.n_states + 1)
 
-    def improve(self, gamma: float, v: Floats, out: Floats, greedy: Ints) -> Change:
-        """out = Tv, and `greedy` the choices that attain it."""
-        return Change.over(self.run(_solvers.improve, gamma, v, out, greedy))
+    def improve(self, gamma: float, v: Floats, out: Floats, greedy: Ints, q: Floats | None = None) -> Change:
+        """out = Tv, `greedy` the choices that attain it, and `q` the value of every choice."""
+        return Change.over(self.run(_solvers.improve, gamma, v, out, greedy, q))
 
     def follow(self, gamma: float, v: Floats, out: Floats) -> Change:
         """out = r + gamma P v, for a chain."""
@@ -132,9 +139,16 @@ class Model:
         self.run(_solvers.choice_values, gamma, v, q)
         return q
 
-    def best(self, by_choice: Floats) -> Floats:
-        """Each state's greatest entry."""
-        return np.maximum.reduceat(by_choice, self.first_choice[:-1])
+    def best(self, by_choice: Floats) -> Ints:
+        """Each state's first choice with the greatest entry."""
+        greedy = np.empty(self.n_states, np.int64)
+        self.run(_solvers.best_choices, by_choice, greedy)
+        return greedy
+
+    @cached_property
+    def myopic(self) -> Ints:
+        """The policy that takes the best reward at once."""
+        return self.best(self.reward)
 
     def mask(self, choices: Ints) -> Bools:
         chosen = np.zeros(self.n_choices, np.bool_)
@@ -150,10 +164,10 @@ class Model:
         return model
 
     def chain(self, policy: Ints) -> "Model":
-        return self.take(policy, self._one_each)
+        return self.take(policy, self.one_each)
 
     @cached_property
-    def _one_each(self) -> Ints:
+    def one_each(self) -> Ints:
         return np.arange(self.n_states + 1, dtype=np.int64)
 
     def mixture(self, probability: Floats) -> "Model":
@@ -167,7 +181,7 @@ class Model:
         reward, gross = (np.add.reduceat(terms, parts.first_choice[:-1]) for terms in (paid, np.abs(paid)))
         reward[np.abs(reward) < 16 * ROUNDOFF * gross] = 0
         offsets = parts.first_outcome[parts.first_choice]
-        return Model(self._one_each, offsets, parts.target, parts.weight, reward, self.crew)
+        return Model(self.one_each, offsets, parts.target, parts.weight, reward, self.crew)
 
     def ended_at(self, states: Array) -> "Model":
         """This chain, but with the episode ending for no reward in some states."""
@@ -186,6 +200,31 @@ class Model:
     def steps_to(self, goals: Any, allowed: Bools | None = None) -> Ints:
         """The fewest steps from each state, and from the end, to one of the goals; -1 if there is no way."""
         return self.predecessors.search(np.asarray(goals, np.int64), allowed)[1]
+
+
+class MovingChain:
+    """The chain of a policy that changes a few states at a time. It may hold zero weights: only sweep it."""
+
+    def __init__(self, model: Model, policy: Ints) -> None:
+        self._model = model
+        self._build(policy)
+
+    def _build(self, policy: Ints) -> None:
+        model, offsets = self._model, _solvers.roomy_offsets(self._model.rows, policy)
+        columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1]), np.empty(model.n_states)
+        self.chain = Model(model.one_each, offsets, *columns, model.crew)
+        self._held = np.full(model.n_states, -1, np.int64)
+        self.move_to(policy)
+
+    def move_to(self, policy: Ints) -> int:
+        """Return the number of states whose choice changed."""
+        model, changed = self._model, int(np.count_nonzero(policy != self._held))
+        ranges = self.chain.shares if changed * 16 > model.n_states else self.chain.serial_shares
+        if changed and not all(
+            model.crew.map(_solvers.refill, ranges, model.rows, policy, self._held, self.chain.rows)
+        ):
+            self._build(policy)
+        return changed
 
 
 class View:
@@ -208,7 +247,7 @@ class View:
         self.model.ends = ends
         parts = self.model.run(_solvers.expected_rewards, table.reward, reward)
         widest, defect, cancelled = map(max, zip(*parts, strict=True))
-        self.rounding = Rounding(_solvers.summation_depth(widest), defect + ROUNDOFF / 2, cancelled)
+        self.rounding = Rounding(_solvers.summation_depth(widest), defect + ROUNDOFF / 8, cancelled)
 
     def actions(self, choices: Ints) -> Ints:
         pairs = choices if self._pairs is None else self._pairs[choices]

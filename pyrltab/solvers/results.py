@@ -57,7 +57,6 @@ class Solution(_Values):
         v: (S,), the optimal values.
         q: (S, A), the optimal action values; -inf for an illegal pair.
         policy: (S,) actions, or (horizon, S) with a row for each step. It earns `v`, to within the bound.
-        optimal_actions: (S, A), the actions that the bound cannot tell from the best.
         start_value: the mean of `v` over the start distribution.
         error_bound: no entry of `v` or `q` is further than this from the truth, rounding included.
             It is infinite where no bound could be proved.
@@ -66,7 +65,6 @@ class Solution(_Values):
     """
 
     policy: Ints
-    optimal_actions: Bools
     error_bound: float
     iterations: int
 
@@ -74,6 +72,14 @@ class Solution(_Values):
     def certified(self) -> bool:
         """Whether a bound on the error was proved."""
         return math.isfinite(self.error_bound)
+
+    @cached_property
+    def optimal_actions(self) -> Bools:
+        """(S, A), the actions that the bound cannot tell from the best."""
+        doubt = 2 * self.error_bound
+        if not self.certified:
+            doubt = 1e-9 * np.abs(self.v).max(where=np.isfinite(self.v), initial=0)
+        return frozen((self.q >= (self.v - doubt)[:, None]) & self._legal)
 
     def action(self, state: Any, step: int = 0) -> Any:
         """The label of the policy's action in a state, at a step of the horizon if there is one."""

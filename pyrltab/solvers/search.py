@@ -7,22 +7,24 @@ import numpy as np
 
 from pyrltab._progress import Progress
 from pyrltab._typing import Floats, Ints
-from pyrltab.solvers.linear import Equations
+from pyrltab.solvers.gauss_seidel import Sweeper
+from pyrltab.solvers.linear import FIRST_TURN, Equations
 from pyrltab.solvers.model import Change, Model, Rounding, require_finite
 
 DEFAULT_TOL = 1e-8
 DEFAULT_MAX_ITER = 10**7
 # Sweeps at gamma 1 prove nothing and may go on for ever, so after this many policy iteration takes over.
-UNDISCOUNTED_SWEEPS = 1000
+UNDISCOUNTED_ITERATIONS = 100
 
 
 class Backup(NamedTuple):
-    """One application of the Bellman operator to v."""
+    """One application of the Bellman operator to v. `q`, if kept, has the value of every choice."""
 
     v: Floats
     image: Floats
     greedy: Ints
     change: Change
+    q: Floats | None = None
 
 
 class OutOfIterations(Exception):
@@ -49,7 +51,13 @@ class Search:
         self.model, self.gamma, self.rounding, self.tol = model, gamma, rounding, tol
         self.max_iter, self.iterations = max_iter or DEFAULT_MAX_ITER, 0
         self.reach = gamma / (1 - gamma) if gamma < 1 else math.inf
-        self._progress, self._eliminated = progress, False
+        self._progress, self._head_start = progress, 0
+
+    def under(self, model: Model, max_iter: int | None = None) -> "Search":
+        """A new search of the same transitions under other rewards, which are taken as exact."""
+        search = Search(model, self.gamma, self.rounding._replace(cancelled=0), max_iter=max_iter)
+        search._head_start = self._head_start
+        return search
 
     def count(self, v: Floats) -> None:
         """Begin an iteration from v, if the budget allows."""
@@ -61,23 +69,31 @@ class Search:
 
     def lower_bound(self) -> Floats:
         """Discounted values that every backup can only raise. In floating point too, they then cannot cycle."""
-        worst = float(self.model.best(self.model.reward).min())
+        worst = float(self.model.reward[self.model.myopic].min())
         v = self.model.zeros()
         v[:-1] = (min(worst, 0) if self.model.ends else worst) / (1 - self.gamma)
+        require_finite(v[0])
         return v
 
-    def backup(self, v: Floats) -> Backup:
+    def backup(self, v: Floats, q: Floats | None = None) -> Backup:
         image, greedy = self.model.zeros(), np.empty(self.model.n_states, np.int64)
-        change = self.model.improve(self.gamma, v, image, greedy)
+        change = self.model.improve(self.gamma, v, image, greedy, q)
         require_finite(change.magnitude + change.largest)
-        return Backup(v, image, greedy, change)
+        return Backup(v, image, greedy, change, q)
 
-    def evaluate(self, policy: Ints, guess: Floats | None) -> Floats:
-        chain = self.model.chain(policy)
-        equations = Equations(chain, self.gamma, eliminate_first=self._eliminated)
+    def evaluate(self, policy: Ints, guess: Floats, system: Sweeper | None = None) -> Floats:
+        """A policy's values. Working in a sweeper's order keeps neighbours together in memory."""
+        model = self.model
+        if system is None:
+            chain = model.chain(policy)
+        else:
+            chain = model.take(policy[system.order], model.one_each, system.rank)
+            guess = np.append(guess[system.order], 0)
+        is_thin = system is not None and system.is_thin
+        equations = Equations(chain, self.gamma, max(self._head_start, FIRST_TURN * is_thin))
         v = equations.values(chain.reward, guess)
-        self._eliminated = equations.is_eliminated
-        return v
+        self._head_start = equations.head_start
+        return v if system is None else system.outward(v)
 
     def spread(self, change: Change) -> float:
         """How far a change is from a constant. The end's value is fixed, so with one that constant is 0."""
@@ -101,7 +117,7 @@ class Search:
 
     def goal(self, change: Change) -> float:
         """The spread at which sweeping can stop: within the tolerance, or as near as rounding allows."""
-        if self.gamma == 0 or (self.gamma == 1 and self.iterations >= UNDISCOUNTED_SWEEPS):
+        if self.gamma == 0 or (self.gamma == 1 and self.iterations >= UNDISCOUNTED_ITERATIONS):
             return math.inf
         if self.gamma == 1:
             return 1e-13 * change.magnitude

@@ -13,10 +13,11 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import methods
 from pyrltab.solvers.bracket import bracket
 from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.gauss_seidel import outward_sweeper
 from pyrltab.solvers.horizon import best_within, checked_horizon
 from pyrltab.solvers.model import View
 from pyrltab.solvers.results import Solution
-from pyrltab.solvers.search import Backup, OutOfIterations, Search
+from pyrltab.solvers.search import DEFAULT_TOL, Backup, OutOfIterations, Search
 from pyrltab.solvers.undiscounted import Reduction
 
 _SWEEPS = {
@@ -61,8 +62,8 @@ def solve(
     with Crew(thread_count(threads)) as crew, Progress(progress, horizon, "iterations") as bar:
         view = View(mdp, crew)
         if horizon is not None:
-            later, policy, bound = best_within(view, gamma, horizon, bar)
-            solution, finished = _report(view, gamma, later, policy, bound, horizon, horizon), True
+            q, policy, bound = best_within(view, gamma, horizon, bar)
+            solution, finished = _report(view, gamma, q, policy, bound, horizon, horizon), True
         elif gamma < 1:
             search = Search(view.model, gamma, view.rounding, tol, max_iter, bar)
             solution, finished = _discounted(view, search, method)
@@ -92,14 +93,13 @@ def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool
             backup = _SWEEPS[method](search, v)
         bound = search.error_bound(backup.change)
         # Rounding held the bound up. The dearer bracket does better, above all where episodes are short.
-        if bound > (
-            search.tol or (1e-7 if view.model.ends else 1e-5) * max(backup.change.magnitude, 1) ** 0.5
-        ):
+        tolerable = 2 * DEFAULT_TOL if view.model.ends else DEFAULT_TOL * max(backup.change.magnitude, 2)
+        if bound > (search.tol or tolerable):
             policy, exact = methods.policy_iteration(search, backup.v, backup.greedy)
-            tighter = bracket(view.model, search.gamma, view.rounding, exact.v, policy)
+            tighter = bracket(search, exact.v, policy)
             if tighter < bound:
-                policy = view.actions(policy)
-                return _report(view, search.gamma, exact.v, policy, tighter, search.iterations), True
+                q = view.model.choice_values(search.gamma, exact.v)
+                return _report(view, search.gamma, q, view.actions(policy), tighter, search.iterations), True
     except OutOfIterations as stop:
         backup = search.backup(stop.v)
         return _report_backup(view, search, backup), search.accepts(backup.change)
@@ -107,9 +107,10 @@ def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool
 
 
 def _report_backup(view: View, search: Search, backup: Backup) -> Solution:
-    policy, bound = view.actions(backup.greedy), search.error_bound(backup.change)
-    shift = search.shift(backup.change)
-    return _report(view, search.gamma, backup.v, policy, bound, search.iterations, shift=shift)
+    q = view.model.choice_values(search.gamma, backup.v) if backup.q is None else backup.q
+    q += search.shift(backup.change)
+    bound = search.error_bound(backup.change)
+    return _report(view, search.gamma, q, view.actions(backup.greedy), bound, search.iterations)
 
 
 def _undiscounted(view: View, reduction: Reduction, search: Search, method: str) -> tuple[Solution, bool]:
@@ -118,10 +119,10 @@ def _undiscounted(view: View, reduction: Reduction, search: Search, method: str)
     v = model.zeros()
     try:
         if method in _SWEEPS:
-            v = search.evaluate(policy, None)
+            v = search.evaluate(policy, v)
             backup = _SWEEPS[method](search, v)
             policy, v = methods.ending(model, backup.greedy, policy), backup.image
-        system = methods.reordered(search) if method == "auto" else None
+        system = outward_sweeper(search.model, 1) if method == "auto" else None
         policy, exact = methods.policy_iteration(search, v, policy, system)
     except methods.EndlessGain as gain:
         raise ValueError(
@@ -132,27 +133,20 @@ def _undiscounted(view: View, reduction: Reduction, search: Search, method: str)
         v, policy, bound, finished = stop.v, search.backup(stop.v).greedy, math.inf, False
     else:
         v, policy = exact.v, reduction.prefer_ending(exact.v, policy, search.slack(exact.change))
-        bound, finished = bracket(model, 1, view.rounding, v, policy), True
-    actions = view.actions(reduction.policy(policy))
-    return _report(view, 1.0, reduction.values(v), actions, bound, search.iterations), finished
+        bound, finished = bracket(search, v, policy, system), True
+    q, actions = view.model.choice_values(1, reduction.values(v)), view.actions(reduction.policy(policy))
+    return _report(view, 1.0, q, actions, bound, search.iterations), finished
 
 
 def _report(
     view: View,
     gamma: float,
-    later: Floats,
+    q: Floats,
     policy: Ints,
     bound: float,
     iterations: int,
     horizon: int | None = None,
-    shift: float = 0,
 ) -> Solution:
-    """The solution whose action values are one backup of `later`, plus a constant."""
-    mdp, by_choice = view.mdp, view.model.choice_values(gamma, later)
-    if shift:
-        by_choice += shift
-    v, q = view.model.best(by_choice), view.by_pair(by_choice, -np.inf)
-    doubt = 2 * bound if bound < math.inf else 1e-9 * np.abs(v).max(where=np.isfinite(v), initial=0)
-    optimal = (q >= (v - doubt)[:, None]) & mdp.legal
-    values = v, q, view.start_value(v), gamma, horizon, mdp.legal
-    return Solution(mdp.states, mdp.actions, *values, policy, optimal, bound, iterations)
+    mdp, v = view.mdp, q[view.model.best(q)]
+    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, mdp.legal
+    return Solution(mdp.states, mdp.actions, *values, policy, bound, iterations)

@@ -3,6 +3,7 @@
 cdef enum:
     # Longer rows are summed by halves, so rounding grows only with the logarithm of their length.
     LONGEST_RUN = 64
+    SHORTLIST = 512
 
 
 def summation_depth(int64_t width):
@@ -63,24 +64,28 @@ cdef inline void note(Change* change, double old, double new) noexcept nogil:
 
 
 def improve(
-    Rows rows, double gamma, const double[::1] v, double[::1] out, int64_t[::1] greedy,
+    Rows rows, double gamma, const double[::1] v, double[::1] out, int64_t[::1] greedy, double[::1] kept,
     int64_t start, int64_t stop,
 ):
     """out(s) = max over choices of r + gamma P v, for s from start to stop, backwards if start is the larger.
 
-    Return the least and greatest change, and the largest magnitude written.
+    `kept`, unless None, gets every choice's value. Return the least and greatest change, and the largest
+    magnitude written.
     """
     cdef Table table = rows.table
     cdef const double* values = &v[0]
     cdef int64_t step = 1 if start <= stop else -1
     cdef int64_t state = start - (step < 0), choice, best_choice
     cdef double q, best
+    cdef bint keeps = kept is not None
     cdef Change change = Change(INFINITY, -INFINITY, 0)
     with nogil:
         for _ in range((stop - start) * step):
             best, best_choice = -INFINITY, table.first_choice[state]
             for choice in range(table.first_choice[state], table.first_choice[state + 1]):
                 q = table.reward[choice] + gamma * expectation(&table, choice, values)
+                if keeps:
+                    kept[choice] = q
                 # A mask, because a branch on which action is best cannot be predicted.
                 best_choice += (choice - best_choice) & -<int64_t>(q > best)
                 best = larger(q, best)
@@ -105,6 +110,56 @@ def follow(Rows rows, double gamma, const double[::1] v, double[::1] out, int64_
             out[state] = value
             state += step
     return change.low, change.high, change.magnitude
+
+
+def challenge(
+    Rows rows, double gamma, const double[::1] v, double[::1] out, int64_t[::1] greedy, double[::1] ceiling,
+    double rise, int64_t start, int64_t stop,
+):
+    """`improve`, where `out` holds the values of `greedy` and no choice is worth more than ceiling + rise.
+
+    Only the choices that might win are looked at, and their ceilings are brought down to their values.
+    """
+    cdef Table table = rows.table
+    cdef int64_t state = start, choice = table.first_choice[start], last, i, count, owner
+    cdef int64_t[SHORTLIST] choices, owners
+    cdef double q, bar
+    cdef Change change = Change(INFINITY, -INFINITY, 0)
+    with nogil:
+        # Listing the challengers first leaves no branch to mispredict while their rows are being fetched.
+        while state < stop:
+            count = 0
+            while state < stop and count < SHORTLIST:
+                bar = ceiling[greedy[state]] = out[state] - rise
+                last = min(table.first_choice[state + 1], choice + SHORTLIST - count)
+                while choice < last:
+                    choices[count], owners[count] = choice, state
+                    count += ceiling[choice] > bar
+                    choice += 1
+                state += choice == table.first_choice[state + 1]
+            for i in range(count):
+                owner = owners[i]
+                q = table.reward[choices[i]] + gamma * expectation(&table, choices[i], &v[0])
+                ceiling[choices[i]] = q - rise
+                greedy[owner] += (choices[i] - greedy[owner]) & -<int64_t>(q > out[owner])
+                out[owner] = larger(q, out[owner])
+        for state in range(start, stop):
+            note(&change, v[state], out[state])
+    return change.low, change.high, change.magnitude
+
+
+def best_choices(Rows rows, const double[::1] by_choice, int64_t[::1] greedy, int64_t start, int64_t stop):
+    """Each state's first choice with the greatest entry."""
+    cdef Table table = rows.table
+    cdef int64_t state, choice, best_choice
+    cdef double best
+    with nogil:
+        for state in range(start, stop):
+            best, best_choice = -INFINITY, table.first_choice[state]
+            for choice in range(table.first_choice[state], table.first_choice[state + 1]):
+                best_choice += (choice - best_choice) & -<int64_t>(by_choice[choice] > best)
+                best = larger(by_choice[choice], best)
+            greedy[state] = best_choice
 
 
 def choice_values(Rows rows, double gamma, const double[::1] v, double[::1] q, int64_t start, int64_t stop):

@@ -7,6 +7,9 @@
 # Links never underflow to 0, so a pivot is 0 only in a set of states that truly cannot be left.
 cdef double FAINTEST = 1e-300
 
+cdef enum:
+    MOST_FILL = 1 << 26  # links, a gigabyte, beyond what the chain itself needs
+
 cdef struct Link:
     int32_t state
     double weight
@@ -42,11 +45,11 @@ cdef class Elimination:
     cdef int32_t* order  # removed states, then the queue of those about to be
     cdef int32_t* waiting
     cdef int32_t size, n_removed, n_queued, n_waiting
-    cdef int64_t capacity, since_poll
+    cdef int64_t n_links, most_links, capacity, since_poll
     cdef double threshold, work
-    cdef readonly int64_t n_links
 
-    def __cinit__(self, int64_t n_states):
+    def __cinit__(self, int64_t n_states, int64_t n_outcomes):
+        self.most_links = MOST_FILL + 8 * n_states + 2 * n_outcomes
         self.nodes = <Node*>resized(NULL, n_states * sizeof(Node))
         self.order = <int32_t*>resized(NULL, n_states * sizeof(int32_t))
         self.waiting = <int32_t*>resized(NULL, n_states * sizeof(int32_t))
@@ -137,6 +140,9 @@ cdef class Elimination:
     cdef inline double cost(self, int32_t state) noexcept nogil:
         return <double>self.nodes[state].n_into * self.nodes[state].out.length
 
+    cdef inline bint affords(self, double budget) noexcept nogil:
+        return self.work <= budget and self.n_links <= self.most_links
+
     cdef inline void enqueue(self, int32_t state, double threshold) noexcept nogil:
         if not self.nodes[state].queued and self.cost(state) <= threshold:
             self.nodes[state].queued = True
@@ -148,12 +154,12 @@ cdef class Elimination:
         cdef int32_t i, state, kept
         cdef double cheapest
         while self.n_removed < self.size:
-            if self.work + self.threshold * (self.size - self.n_removed) / 3 > budget:
+            if not self.affords(budget - self.threshold * (self.size - self.n_removed) / 3):
                 return False
             kept, cheapest = 0, INFINITY
             for i in range(self.n_waiting):
                 state = self.waiting[i]
-                if self.work <= budget:
+                if self.affords(budget):
                     self.enqueue(state, self.threshold)
                 while self.n_removed < self.n_queued:
                     self.remove(self.order[self.n_removed])
@@ -162,7 +168,7 @@ cdef class Elimination:
                     self.waiting[kept] = state
                     kept += 1
                     cheapest = smaller(cheapest, self.cost(state))
-            if kept > 0.9 * self.n_waiting and self.work <= budget:
+            if kept > 0.9 * self.n_waiting and self.affords(budget):
                 self.threshold = larger(1.3 * self.threshold, cheapest)
             self.work += self.n_waiting
             poll(&self.since_poll, self.n_waiting)

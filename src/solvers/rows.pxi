@@ -52,28 +52,42 @@ cdef inline void add(Sum* running, double term) noexcept nogil:
     running.total = total
 
 
+cdef inline double row_defect(const double* p, int64_t count) noexcept nogil:
+    """How far probabilities sum from 1. Rounded to multiples of 2**-51 they add exactly; the rest is tiny."""
+    cdef double coarse = -1, fine = 0, part
+    cdef int64_t i
+    for i in range(count):
+        part = (p[i] + 2) - 2
+        coarse += part
+        fine += p[i] - part
+    return fabs(coarse + fine)
+
+
 def expected_rewards(Rows rows, const double[::1] paid, double[::1] reward, int64_t start, int64_t stop):
     """Average each choice's rewards. Return the widest row, and the two figures of `Rounding`."""
     cdef Table table = rows.table
     cdef int64_t choice, outcome, first, last, widest = 0
     cdef double term, gross, defect = 0, cancelled = 0
-    cdef Sum mass, mean
+    cdef Sum mean
     with nogil:
         for choice in range(table.first_choice[start], table.first_choice[stop]):
             first, last = table.first_outcome[choice], table.first_outcome[choice + 1]
-            mass.total, mean.total = table.weight[first], table.weight[first] * paid[first]
-            mass.excess = mean.excess = 0
-            gross = fabs(mean.total)
-            for outcome in range(first + 1, last):
+            defect = larger(defect, row_defect(table.weight + first, last - first))
+            widest = max(widest, last - first)
+            outcome = first + 1
+            while outcome < last and paid[outcome] == paid[first]:
+                outcome += 1
+            if outcome == last:
+                reward[choice] = paid[first]
+                continue
+            mean, gross = Sum(0, 0), 0
+            for outcome in range(first, last):
                 term = table.weight[outcome] * paid[outcome]
                 gross += fabs(term)
                 add(&mean, term)
-                add(&mass, table.weight[outcome])
-            # A fair bet must come out as exactly 0, or repeating it for ever would seem to pay without bound.
+            # A fair bet must come out as exactly 0, or repeating it would seem to pay without bound.
             reward[choice] = 0 if fabs(mean.total) < 4 * ROUNDOFF * gross else mean.total
-            defect = larger(defect, fabs((mass.total - 1) - mass.excess))
             cancelled = larger(cancelled, gross - fabs(mean.total))
-            widest = max(widest, last - first)
     return widest, defect, cancelled
 
 
@@ -114,10 +128,65 @@ def gather(
                     target[outcome] = source.target[outcome + shift]
 
 
-def fold_self_loops(Rows rows, double gamma, double[::1] scale, int64_t start, int64_t stop):
+def roomy_offsets(Rows rows, const int64_t[::1] policy):
+    """Offsets for a policy's chain, with room in each state for any of its choices that is little wider."""
+    cdef Table table = rows.table
+    cdef int64_t state, choice, own, room, width, since_poll = 0
+    result = np.empty(<int64_t>table.n_states + 1, np.int64)
+    cdef int64_t[::1] offsets = result
+    with nogil:
+        offsets[0] = 0
+        for state in range(table.n_states):
+            room = own = table.first_outcome[policy[state] + 1] - table.first_outcome[policy[state]]
+            for choice in range(table.first_choice[state], table.first_choice[state + 1]):
+                width = table.first_outcome[choice + 1] - table.first_outcome[choice]
+                room = max(room, width if width <= own + own // 8 + 2 else 0)
+            offsets[state + 1] = offsets[state] + room
+            poll(&since_poll, table.first_choice[state + 1] - table.first_choice[state])
+    return result
+
+
+def refill(Rows rows, const int64_t[::1] policy, int64_t[::1] held, Rows into, int64_t start, int64_t stop):
+    """Bring a chain from the policy `held` to `policy`, padding with zero weights.
+
+    Return whether every choice fitted.
+    """
+    cdef Table source = rows.table, chain = into.table
+    cdef int32_t* target = <int32_t*>chain.target
+    cdef double* weight = <double*>chain.weight
+    cdef int64_t state, first, width, place, room, i
+    cdef bint fitted = True
+    with nogil:
+        for state in range(start, stop):
+            if policy[state] == held[state]:
+                continue
+            first, place = source.first_outcome[policy[state]], chain.first_outcome[state]
+            width = source.first_outcome[policy[state] + 1] - first
+            room = chain.first_outcome[state + 1] - place
+            if width > room:
+                fitted = False
+                break
+            for i in range(room):
+                target[place + i] = source.target[first + (i if i < width else 0)]
+                weight[place + i] = source.weight[first + i] if i < width else 0
+            (<double*>chain.reward)[state], held[state] = source.reward[policy[state]], policy[state]
+    return fitted
+
+
+def isolate(Rows rows, int64_t start, int64_t stop):
+    """Rewrite a new model so that these states read all others from a second copy of the values."""
+    cdef Table table = rows.table
+    cdef int32_t* target = <int32_t*>table.target
+    cdef int64_t outcome
+    with nogil:
+        for outcome in range(first_edge(&table, start), first_edge(&table, stop)):
+            target[outcome] += 0 if start <= target[outcome] < stop else table.n_states + 1
+
+
+def fold_self_loops(Rows rows, double gamma, int64_t start, int64_t stop):
     """Rewrite a new model in place so that each choice repeats until it leaves its state.
 
-    The values stay the same, with gamma now part of the weights. `scale` gets each reward's multiplier.
+    The values stay the same, with gamma now part of the weights.
     """
     cdef Table table = rows.table
     cdef double* weight = <double*>table.weight
@@ -137,6 +206,6 @@ def fold_self_loops(Rows rows, double gamma, double[::1] scale, int64_t start, i
                     for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
                         if table.target[outcome] == state:
                             weight[outcome] = 0
-                scale[choice] = factor
+                (<double*>table.reward)[choice] *= factor
                 for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
                     weight[outcome] *= gamma * factor

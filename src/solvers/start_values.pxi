@@ -16,7 +16,8 @@ cdef class PolicyScorer:
 
     def __init__(self, Rows rows, choice_of, starts, start_probability, double gamma):
         cdef int32_t n = rows.table.n_states
-        self.rows, self.system, self.choice_of, self.gamma = rows, Elimination(n), choice_of, gamma
+        self.rows, self.choice_of, self.gamma = rows, choice_of, gamma
+        self.system = Elimination(n, first_edge(&rows.table, n))
         self.starts, self.start_probability = starts, start_probability
         self.reached, self.action = np.empty(n, np.int32), np.empty(n, np.int32)
         self.choice, self.is_reached = np.empty(n, np.int64), np.zeros(n + 1, np.uint8)
