@@ -113,7 +113,9 @@ def _hide_illegal_values(arrays: dict[str, Array]) -> None:
 def _fits_lanes(template: Agent, stage: Stage) -> bool:
     if template._rule not in LANE_RULES or not isinstance(stage.env, MDP) or "behavior" in template._arrays:
         return False
-    return stage.env.n_actions <= LANE_LIMITS[1]
+    # Lanes do not watch for divergence where bounded rewards and step sizes rule it out.
+    is_bounded = max(stage.env._table.largest_reward, np.abs(template._options["initial"]).max()) < 1e100
+    return bool(is_bounded) and stage.env.n_actions <= LANE_LIMITS[1]
 
 
 def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:

@@ -70,6 +70,7 @@ cdef class Table:
     cdef Sampler sampler
     cdef list memory
     cdef int64_t n_pairs
+    cdef readonly double largest_reward
     cdef readonly tuple layout  # tables with equal layouts can share vector lanes
 
     def __cinit__(self, outcomes, start, int64_t n_actions):
@@ -123,6 +124,10 @@ cdef class Table:
             if pair & 0xFFF == 0:
                 PyErr_CheckSignals()
         self.sampler.slots, self.sampler.spans, self.sampler.noise = slots, spans, noise
+        cdef double largest = 0.0
+        for pair in range(size):
+            largest = max(largest, fabs(source.reward[pair]), 0.0 if noise == NULL else source.reward_std[pair])
+        self.largest_reward = largest
 
     cdef add_starts(self, start):
         states = start.nonzero()[0]

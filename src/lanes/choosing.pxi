@@ -21,26 +21,24 @@ cdef inline real sum_of(const real* rows, int64_t width) noexcept nogil:
     return total
 
 
-cdef inline void move_on_if(mask past, Choice* choice, const real* rows, int64_t action) noexcept nogil:
-    choice.action = where_word(past, splat_word(action), choice.action)
-    choice.value = where(past, rows[action], choice.value)
+cdef inline void take_if(mask condition, Choice* choice, const real* rows, int64_t action) noexcept nogil:
+    choice.action = where_word(condition, splat_word(action), choice.action)
+    choice.value = where(condition, rows[action], choice.value)
 
 
-cdef inline Choice choose_epsilon_greedy(Block* block, int64_t width) noexcept nogil:
+cdef inline Choice choose_epsilon_greedy(Block* block, const real* rows, int64_t width) noexcept nogil:
     """Pick evenly among the candidates: every legal action when exploring, and otherwise the best."""
-    cdef const real* rows = block.rows
-    cdef word bits = draw_all(&block.acting)
+    cdef word bits = draw_all(&block.acting), count = splat_word(0), rank
     cdef real floor = where(less(unit(bits), block.explore.value), splat(-DBL_MAX), top_of(rows, width))
-    cdef real count = splat(0.0), position
-    cdef real passed[MAX_LANE_ACTIONS]
-    cdef Choice choice = Choice(splat_word(0), rows[0])
+    cdef word counts[MAX_LANE_ACTIONS]
+    cdef Choice choice = Choice(splat_word(width - 1), rows[width - 1])
     cdef int64_t action
     for action in range(width):
-        passed[action] = count
-        count = plus_if(at_most(floor, rows[action]), count, splat(1.0))
-    position = low_unit(bits) * count
-    for action in range(1, width):
-        move_on_if(at_most(passed[action], position), &choice, rows, action)
+        count = count_if(at_most(floor, rows[action]), count)
+        counts[action] = count
+    rank = product(bits, count) >> 32
+    for action in range(width - 2, -1, -1):
+        take_if(exceeds(counts[action], rank), &choice, rows, action)
     return choice
 
 
@@ -72,7 +70,7 @@ cdef inline Choice choose_by_weight(Block* block, const Plan* plan, int64_t widt
     cdef real position = unit(draw_all(&block.acting)) * sum_of(weights, width), passed = splat(0.0)
     for action in range(1, width):
         passed += weights[action - 1]
-        move_on_if(at_most(passed, position), &choice, block.rows, action)
+        take_if(at_most(passed, position), &choice, block.rows, action)
     return choice
 
 
@@ -88,15 +86,29 @@ cdef inline word follow_policy(Block* block, const Plan* plan) noexcept nogil:
     return bits
 
 
+cdef inline void refresh(Rule rule, const Block* block, real* rows, int64_t width) noexcept nogil:
+    """A lane that stayed in its state has just changed a value in the row that it loaded."""
+    cdef word offset = block.held - block.row
+    cdef int64_t action
+    for action in range(width):
+        rows[action] = block.rows[action]
+        if not needs_next_action(rule):
+            rows[action] = where(same(offset, splat_word(8 * action)), block.updated, rows[action])
+
+
 cdef inline Choice choose(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
+    cdef real rows[MAX_LANE_ACTIONS]
     cdef word action
     if rule == TD_ZERO:
-        return Choice(follow_policy(block, plan), block.rows[0])
+        refresh(rule, block, rows, 1)
+        return Choice(follow_policy(block, plan), rows[0])
     if plan.acting == EPSILON_GREEDY:
-        return choose_epsilon_greedy(block, width)
+        refresh(rule, block, rows, width)
+        return choose_epsilon_greedy(block, rows, width)
     if plan.acting == FIXED_POLICY:
         action = follow_policy(block, plan)
         return Choice(action, load_at(block.row + (action << 3)))
+    refresh(rule, block, block.rows, width)
     return choose_by_weight(block, plan, width)
 
 
@@ -107,8 +119,8 @@ cdef inline real expected_value(const Block* block, const Plan* plan, int64_t wi
     cdef int64_t action
     if plan.acting == EPSILON_GREEDY:
         for action in range(width):
-            total = plus_if(at_most(lowest, block.rows[action]), total, block.rows[action])
-            count = plus_if(at_most(lowest, block.rows[action]), count, splat(1.0))
+            total += where(at_most(lowest, block.rows[action]), block.rows[action], splat(0.0))
+            count += where(at_most(lowest, block.rows[action]), splat(1.0), splat(0.0))
         return epsilon_greedy_value(block.explore.value, top_of(block.rows, width), total, count)
     weigh(block, plan, weights)
     for action in range(width):

@@ -2,7 +2,7 @@
 
 cdef inline void hold_nothing(Block* block, const Plan* plan, int lane) noexcept nogil:
     each_word(block.held)[lane] = address(plan.sink)
-    each(block.held_value)[lane] = each(block.step_size)[lane] = each(block.reward)[lane] = 0.0
+    each(block.step_size)[lane] = each(block.alpha.value)[lane]
 
 
 cdef inline void set_stream(Streams* streams, int lane, Stream stream) noexcept nogil:
@@ -115,12 +115,12 @@ cdef inline bint end_in_place(Rule rule, Block* block, const Plan* plan, const C
     if run.episodes_left == 1 and run.points_left == 1:
         return False
     (<double*><uintptr_t>each_word(block.held)[lane])[0] = value
-    hold_nothing(block, plan, lane)
     count_episode(&run.tally, each(block.episode_return)[lane], plan.clock - each_word(block.began)[lane])
     if plan.alpha.clock == BY_EPISODE:
         tick(&plan.alpha, &each(block.alpha.ticks)[lane], &each(block.alpha.value)[lane])
     if plan.explore.clock == BY_EPISODE:
         tick(&plan.explore, &each(block.explore.ticks)[lane], &each(block.explore.value)[lane])
+    hold_nothing(block, plan, lane)
     run.episodes_left -= 1
     if run.episodes_left == 0:
         run.tally.marks += each(block.marked)[lane]

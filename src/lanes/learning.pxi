@@ -6,11 +6,10 @@ cdef inline void update_held(Rule rule, Block* block, const Plan* plan, real nex
         reward -= block.average
     error = td_error(reward, block.gamma, next_value, block.held_value)
     block.updated = nudged(block.held_value, block.step_size, error)
-    block.peak = larger(block.peak, magnitude(block.updated))
-    if is_differential(rule):
+    if is_differential(rule):  # the others cannot diverge on the rewards that lanes are given
         error = where(holds_nothing(block, plan), splat(0.0), error)
         block.average = nudged(block.average, block.beta, error)
-        block.peak = larger(block.peak, magnitude(error))
+        block.peak = larger(block.peak, larger(magnitude(error), magnitude(block.updated)))
 
 
 cdef inline mask holds_nothing(const Block* block, const Plan* plan) noexcept nogil:
@@ -39,17 +38,12 @@ cdef inline void update_double_q(Block* block, const Plan* plan, int64_t width) 
 
 cdef inline void learn_from_row(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
     """For rules that need only the next state."""
-    cdef word offset = block.held - block.row
-    cdef int64_t action
     if rule == DOUBLE_Q_LEARNING:
         update_double_q(block, plan, width)
     elif rule == EXPECTED_SARSA:
         update_held(rule, block, plan, expected_value(block, plan, width))
     else:
         update_held(rule, block, plan, top_of(block.rows, width))
-    # A lane that stayed in its state has just changed a value in the row that it loaded.
-    for action in range(width):
-        block.rows[action] = where(same(offset, splat_word(8 * action)), block.updated, block.rows[action])
 
 
 cdef inline void count_visits(Block* block, const Plan* plan) noexcept nogil:
@@ -57,8 +51,8 @@ cdef inline void count_visits(Block* block, const Plan* plan) noexcept nogil:
     cdef int lane
     if plan.alpha.clock == BY_VISIT:
         load_dials(&block.alpha, (block.held - block.values + block.half) >> 3)
-        block.step_size = block.alpha.value
     if plan.alpha.clock == BY_STEP or plan.alpha.clock == BY_VISIT:
+        block.step_size = block.alpha.value
         turn_dials(&block.alpha, &plan.alpha)
     if plan.explore.clock == BY_STEP or plan.explore.clock == BY_VISIT:
         turn_dials(&block.explore, &plan.explore)
@@ -80,6 +74,5 @@ cdef inline void act(Rule rule, Block* block, const Plan* plan, int64_t width) n
         choice.value = where(same(cell, block.held), block.updated, choice.value)
     block.written, block.held, block.held_value = block.held, cell, choice.value
     block.pair = product(block.state, splat_word(plan.n_actions)) + choice.action
-    block.step_size = block.alpha.value
     if rule == DOUBLE_Q_LEARNING:
         block.half = block.half_size & -(draw_all(&block.planning) >> 63)

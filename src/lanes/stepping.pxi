@@ -34,17 +34,20 @@ cdef inline uint32_t take_outcomes(Block* block, const Plan* plan, int64_t width
     cdef real slot[4]  # threshold, codes and the two rewards
     cdef mask second
     cdef word code
+    cdef real reward
     if plan.stochastic:
         load_rows(slot, &block.slot, 4)
         second = at_most(slot[0], block.position)
-        block.reward = where(second, slot[3], slot[2])
+        block.reward = reward = where(second, slot[3], slot[2])
         code = where_word(second, bits_of(slot[1]) >> 32, bits_of(slot[1]))
         if plan.noisy:
             add_noise(block)
+            reward = block.reward
     else:
         load_two(&slot[1], &block.slot, 1)
-        block.reward, code = slot[2], bits_of(slot[1])
-    block.episode_return += block.reward
+        block.reward = reward = slot[2]
+        code = bits_of(slot[1])
+    block.episode_return += reward
     block.state = (code << 32) >> 33
     block.row = block.values + product(block.state, splat_word(8 * width))
     block.terminated = code << 63

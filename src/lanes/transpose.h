@@ -76,7 +76,7 @@ RL_INLINE void rl_load_rows(rl_real *out, const rl_word *addresses, int64_t widt
 }
 
 RL_INLINE void rl_store_one(const rl_real *values, const rl_word *addresses, int64_t column) {
-    RL_EACH_LANE *RL_AT(lane) = rl_each_real(*values)[lane];
+    RL_EACH_LANE memcpy(RL_AT(lane), rl_each_real(*values) + lane, sizeof(double));
 }
 
 #endif

@@ -22,10 +22,12 @@
 #if RL_WIDTH == 1
 typedef double rl_real;
 typedef uint64_t rl_word;
+typedef int64_t rl_signed;
 #define RL_MASK(comparison) (0 - (rl_word)(comparison))
 #else
 typedef double rl_real __attribute__((vector_size(8 * RL_WIDTH)));
 typedef uint64_t rl_word __attribute__((vector_size(8 * RL_WIDTH)));
+typedef int64_t rl_signed __attribute__((vector_size(8 * RL_WIDTH)));
 #define RL_MASK(comparison) ((rl_word)(comparison))
 #endif
 
@@ -67,14 +69,18 @@ typedef __mmask8 rl_mask;
 #define rl_product(a, b) ((rl_word)_mm512_mul_epu32((__m512i)(a), (__m512i)(b)))
 #define rl_whole_part(a) ((rl_word)_mm512_cvttpd_epi64(a))
 #define rl_sign_bits(a) ((uint32_t)_mm512_movepi64_mask((__m512i)(a)))
-RL_INLINE rl_real rl_plus_if(rl_mask mask, rl_real a, rl_real b) { return _mm512_mask_add_pd(a, mask, a, b); }
+#define rl_exceeds(a, b) _mm512_cmpgt_epi64_mask((__m512i)(a), (__m512i)(b))
+RL_INLINE rl_word rl_count_if(rl_mask mask, rl_word count) {
+    return (rl_word)_mm512_mask_add_epi64((__m512i)count, mask, (__m512i)count, _mm512_set1_epi64(1));
+}
 
 #else
 typedef rl_word rl_mask;
 #define rl_less(a, b) RL_MASK((a) < (b))
 #define rl_at_most(a, b) RL_MASK((a) <= (b))
 #define rl_same(a, b) RL_MASK((a) == (b))
-#define rl_plus_if(mask, a, b) ((a) + rl_vector_from_bits((mask) & rl_vector_bits(b)))
+#define rl_exceeds(a, b) RL_MASK((rl_signed)(a) > (rl_signed)(b))
+#define rl_count_if(mask, count) ((count) - (mask))
 
 #if RL_WIDTH == 4
 #define rl_where(mask, a, b) _mm256_blendv_pd(b, a, (__m256d)(mask))

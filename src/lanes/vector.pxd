@@ -25,8 +25,9 @@ cdef extern from "transpose.h" nogil:
     mask less "rl_less" (real one, real other)
     mask at_most "rl_at_most" (real one, real other)
     mask same "rl_same" (word one, word other)
+    mask exceeds "rl_exceeds" (word one, word other)
     real where "rl_where" (mask condition, real chosen, real otherwise)
-    real plus_if "rl_plus_if" (mask condition, real total, real amount)
+    word count_if "rl_count_if" (mask condition, word count)
     real larger "rl_larger" (real one, real other)
     real root "rl_root" (real value)
     word product "rl_product" (word one, word other)  # of their low 32 bits
