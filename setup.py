@@ -8,10 +8,12 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-# PYRLTAB_CHECKED=1 turns Cython's bounds checks back on.
+# PYRLTAB_CHECKED=1 turns Cython's bounds checks back on, and compiles quickly and with line numbers.
 CHECKED = os.environ.get("PYRLTAB_CHECKED") == "1"
+BUILD = "build/checked" if CHECKED else "build"
 
-AREAS = sorted(area.as_posix() for area in Path("src").iterdir())
+AREAS = sorted(area.as_posix() for area in Path("src").iterdir() if area.is_dir())
+HEADERS = sorted(header.as_posix() for header in Path("src").glob("*/*.h"))
 
 DIRECTIVES = {
     "language_level": 3,
@@ -26,10 +28,12 @@ DIRECTIVES = {
     "freethreading_compatible": True,
 }
 
+OPTIMIZATION = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
+
 # Fused multiply-adds would give different bits on different CPUs. The two math flags only let loops
 # with comparisons and square roots vectorise; they change no result.
 FLAGS = {
-    "unix": ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"],
+    "unix": [*OPTIMIZATION, "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"],
     "msvc": ["/O2", "/fp:precise"],
 }
 X86_TIER_FLAGS = {
@@ -44,6 +48,20 @@ X86_TIER_FLAGS = {
 }
 
 
+def target() -> str:
+    """Names the processors being built for. On macOS, ARCHFLAGS overrides those of Python's own build."""
+    platform = sysconfig.get_platform()
+    return (platform.startswith("macosx") and os.environ.get("ARCHFLAGS")) or platform
+
+
+def compile_flags(module: str, family: str) -> list[str]:
+    tier = X86_TIER_FLAGS.get(module, {}).get(family, [])
+    if sysconfig.get_platform().startswith("macosx"):
+        # In a universal build, the Arm half must not see these.
+        tier = [word for flag in tier for word in ("-Xarch_x86_64", flag)]
+    return FLAGS[family] + tier
+
+
 class BuildExtensions(build_ext):
     """Give each compiler its own flags, and use every core."""
 
@@ -53,20 +71,19 @@ class BuildExtensions(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         family = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
-        tier_flags = X86_TIER_FLAGS.get(ext.name.rpartition(".")[2], {})
-        ext.extra_compile_args = FLAGS[family] + tier_flags.get(family, [])
+        ext.extra_compile_args = compile_flags(ext.name.rpartition(".")[2], family)
         super().build_extension(ext)
 
 
 def extensions() -> list[Extension]:
     """Each src/<area>/_name.pyx becomes pyrltab._name."""
-    is_x86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+    is_x86 = any(name in target() for name in ("x86_64", "amd64", "universal", "intel"))
     return [
         Extension(
             f"pyrltab.{source.stem}",
             [source.as_posix()],
             include_dirs=[*AREAS, "pyrltab/include"],
-            depends=[header.as_posix() for header in source.parent.glob("*.h")],
+            depends=HEADERS,
         )
         for source in sorted(Path("src").glob("*/_*.pyx"))
         if is_x86 or source.stem not in X86_TIER_FLAGS
@@ -77,9 +94,10 @@ if __name__ == "__main__":
     setup(
         ext_modules=cythonize(
             extensions(),
-            build_dir="build/checked" if CHECKED else "build/cython",
+            build_dir=f"{BUILD}/cython",
             compiler_directives=DIRECTIVES,
             include_path=[*AREAS, "."],
         ),
         cmdclass={"build_ext": BuildExtensions},
+        options={"build": {"build_base": BUILD}},
     )

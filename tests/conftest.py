@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,3 +17,31 @@ if any(path.suffix in (".so", ".pyd") for path in (ROOT / "pyrltab").glob("_*"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
+
+# Some platforms have no wheel of these. A test that needs a missing one is skipped, and says so.
+OPTIONAL = {"dask", "distributed", "duckdb", "matplotlib", "numba", "pandas", "polars", "pyarrow"}
+
+
+def missing_package(error):
+    while error is not None:
+        if isinstance(error, ModuleNotFoundError) and error.name in OPTIONAL:
+            return error.name
+        error = error.__cause__
+    return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    return skipped_if_missing((yield), call.excinfo and call.excinfo.value, item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    return skipped_if_missing(report, report.failed and report.call.excinfo.value, collector)
+
+
+def skipped_if_missing(report, error, node):
+    if report.failed and (package := missing_package(error)):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, f"needs {package}")
+    return report

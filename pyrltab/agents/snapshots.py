@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pyrltab._checks import MAX_COUNT
 from pyrltab._typing import Array
 from pyrltab.agents import memory
 from pyrltab.agents.fitting import Fit, Scope
@@ -12,6 +13,13 @@ from pyrltab.agents.worlds import Stage
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
+
+# Huge rewards or importance ratios can make these infinite in a sound agent. They reach its table only
+# through the check for divergence.
+MAY_OVERFLOW = (
+    *("reward", "ratio", "weight", "spread", "priority", "step_size"),
+    *("episode_return", "recent_sum", "recent_ratio", "trace_decay"),
+)
 
 
 class Snapshot(NamedTuple):
@@ -77,7 +85,11 @@ def _require(holds: Any, what: str) -> None:
 def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memory.Arrays:
     cells = scope.shape if agent._settings["action_values"] else scope.shape[:1]
     _require(saved["values"].shape == cells, "its table has the wrong shape")
-    _require(scope.dead_ends is None or scope.dead_ends.shape == cells[:1], "dead_ends has the wrong shape")
+    if (dead_ends := scope.dead_ends) is not None:
+        _require(dead_ends.shape == cells[:1] and dead_ends.dtype == np.bool_, "dead_ends is malformed")
+    _require(
+        scope.source in ("declared", "table", "stepped", "log"), "its legal actions have no known source"
+    )
     _require(abs(scope.dead_end_value) < math.inf, "dead_end_value is not finite")
     arrays = memory.new_arrays(agent, *scope.shape)
     _require(saved.keys() - memory.GIVEN.keys() == arrays.keys() - memory.DERIVED, "it has the wrong arrays")
@@ -98,14 +110,20 @@ def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memor
 
 
 def _check_contents(name: str, array: Array, scope: Scope) -> None:
+    if name in ("target", "behavior"):
+        _require(((array >= 0) & (array <= 1 + 1e-9)).all(), f"{name} has an entry that is no probability")
+        totals = array.sum(axis=1)
+        _require(
+            ((totals == 0) | (np.abs(totals - 1) < 1e-9)).all(), f"{name} has a row that does not sum to 1"
+        )
     sizes = {"state": scope.shape[0], "next_state": scope.shape[0], "action": scope.shape[1]}
     for field in array.dtype.names or ("",):
         column = array[field] if field else array
         if field in sizes:
             _require(((column >= 0) & (column < sizes[field])).all(), f"{name} has a {field} out of range")
-        elif field in ("ticks", "count", "scaled", "tries") or name in ("target", "behavior", "tries"):
+        elif field in ("ticks", "count", "scaled", "tries") or name == "tries":
             _require(((column >= 0) & (column < np.inf)).all(), f"{name} has a negative or infinite entry")
-        elif column.dtype.kind == "f" and field not in ("ratio", "spread"):
+        elif column.dtype.kind == "f" and field not in MAY_OVERFLOW:
             _require(np.isfinite(column).all(), f"{name} has an entry that is not finite")
 
 
@@ -118,9 +136,8 @@ def _check_progress(agent: "Agent", scope: Scope, progress: dict[str, Any], arra
     _require(0 <= progress["oldest"] <= progress["n_entries"] == n_entries, "the open episode is misplaced")
     _require(0 <= progress["n_summed"] <= n_entries, "the open episode is misplaced")
     _require(progress["n_memories"] == len(arrays.get("memories", ())), "the model has the wrong size")
-    _require(
-        min(progress["steps"], progress["episodes"], progress["episode_steps"]) >= 0, "a count is negative"
-    )
+    for count in ("steps", "episodes", "episode_steps"):
+        _require(0 <= progress[count] <= MAX_COUNT, f"{count} is out of range")
     _require(progress["trace_scale"] > 0, "the traces have no scale")
     for dial in (progress["alpha"], progress["explore"]):
         _require(dial["ticks"] >= 0 and 0 <= dial["value"] < math.inf, "a schedule is out of range")
@@ -129,6 +146,6 @@ def _check_progress(agent: "Agent", scope: Scope, progress: dict[str, Any], arra
     numbers = [
         value
         for name, value in (progress | held).items()
-        if isinstance(value, float) and name != "recent_ratio"
+        if isinstance(value, float) and name not in MAY_OVERFLOW
     ]
     _require(all(map(math.isfinite, numbers)), "a number is not finite")

@@ -34,11 +34,22 @@ cdef inline int32_t objection(const Agent* agent, const Step* step, bint truncat
 
 
 cdef void learn_given_row(Agent* agent, const Step* step, bint truncated) noexcept nogil:
+    """Each one-step rule is passed as a constant, so that the C compiler drops what it does not use."""
     agent.progress.in_world = False
     if agent.settings.rule == Q_LEARNING:
         learn_row(Q_LEARNING, agent, step, truncated)
     elif agent.settings.rule == SARSA:
         learn_row(SARSA, agent, step, truncated)
+    elif agent.settings.rule == EXPECTED_SARSA:
+        learn_row(EXPECTED_SARSA, agent, step, truncated)
+    elif agent.settings.rule == TD_ZERO:
+        learn_row(TD_ZERO, agent, step, truncated)
+    elif agent.settings.rule == DOUBLE_Q_LEARNING:
+        learn_row(DOUBLE_Q_LEARNING, agent, step, truncated)
+    elif agent.settings.rule == DIFFERENTIAL_Q_LEARNING:
+        learn_row(DIFFERENTIAL_Q_LEARNING, agent, step, truncated)
+    elif agent.settings.rule == DIFFERENTIAL_SARSA:
+        learn_row(DIFFERENTIAL_SARSA, agent, step, truncated)
     else:
         learn_row(agent.settings.rule, agent, step, truncated)
 

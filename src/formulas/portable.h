@@ -16,6 +16,7 @@
 #define rl_release(flag) __atomic_store_n(flag, 0, __ATOMIC_RELEASE)
 #else
 #include <intrin.h>
+#pragma fp_contract(off) /* before Visual Studio 2022, /fp:precise fused multiplies and adds */
 #define CYTHON_INLINE __forceinline
 #define rl_rarely(condition) (condition)
 #define rl_claim(flag) (_InterlockedExchange(flag, 1) == 0)

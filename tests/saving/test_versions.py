@@ -1,0 +1,68 @@
+"""Files that earlier releases wrote must go on opening. Never rewrite one; add a folder for a new version.
+
+Each agent in a folder is the one of that name below, saved after the steps in OPENING.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from catalogue import table
+
+import pyrltab as rl
+from pyrltab.saving import archive
+from pyrltab.schedules import Exponential, Linear, Polynomial
+
+FOLDERS = [Path(__file__).with_name(f"version{version}") for version in range(1, archive.VERSION + 1)]
+
+LEGAL = [[True, True], [True, True], [True, False]]
+POLICY = {0: {0: 0.25, 1: 0.75}, 1: 1, 2: 0}
+SHARED = {"gamma": 0.5, "legal": LEGAL, "seed": 7}
+AGENTS = {
+    "sarsa": lambda: rl.Sarsa(alpha=Linear(1, 0.5, 9), epsilon=Exponential(1, 0.9, by="visit"), **SHARED),
+    "double-q": lambda: rl.DoubleQLearning(alpha=None, explore=rl.UCB(1.5), initial=1.0, **SHARED),
+    "differential-q": lambda: rl.DifferentialQLearning(explore=rl.Softmax(2.0), legal=LEGAL, seed=7),
+    "n-step-td": lambda: rl.NStepTD(
+        n=2, policy=POLICY, behavior=np.array([[0.5] * 2] * 2 + [[1, 0]]), **SHARED
+    ),
+    "q-lambda": lambda: rl.QLambda(alpha=Polynomial(1, 0.7, by="visit"), **SHARED),
+    "monte-carlo": lambda: rl.MonteCarlo(**SHARED),
+    "prioritized-sweeping": lambda: rl.PrioritizedSweeping(planning_steps=1, **SHARED),
+}
+EPISODE = [(0, 1, 1.0, 1, False), (1, 1, 2.0, 0, False), (0, 0, 4.0, 2, False), (2, 0, 8.0, 0, True)]
+OPENING, REST = EPISODE + EPISODE[:3], EPISODE[3:] + EPISODE
+
+
+def fed(agent, steps):
+    for step in steps:
+        agent.update(*step)
+    return agent
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def folder(request):
+    return request.param
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_old_agent_finishes_its_episode(folder, name):
+    loaded, unbroken = rl.load(folder / f"{name}.rl"), fed(AGENTS[name](), OPENING)
+    assert repr(loaded) == repr(unbroken)
+    np.testing.assert_allclose(table(fed(loaded, REST)), table(fed(unbroken, REST)), rtol=1e-12)
+
+
+def test_an_old_model(folder):
+    mdp = rl.load(folder / "mdp.rl")
+    assert (list(mdp.states), list(mdp.actions), mdp.max_steps) == ([("room", 1), "out"], ["wait", "go"], 9)
+    assert mdp.terminal.tolist() == [False, True]
+    assert mdp.outcomes.reward_std.tolist() == [0, 0, 0.5, 0, 0]
+    # "go" pays 4 and leaves half the time, and otherwise pays nothing: V = 2 + 0.5 * 0.5 * V.
+    assert rl.solve(mdp, 0.5).start_value == pytest.approx(8 / 3)
+
+
+def test_an_old_log(folder):
+    log = rl.load(folder / "experience.rl")
+    assert (list(log.states), list(log.actions), log.legal.tolist()) == ([30, 10, 20], ["a", "b"], LEGAL)
+    columns = log.state, log.action, log.reward, log.next_state, log.terminated
+    assert list(zip(*columns, strict=True)) == EPISODE
+    assert log.behavior_probability.tolist() == [0.5, 0.5, 0.5, 1]
