@@ -13,7 +13,7 @@ if _find_spec("pyrltab._engine") is None:
 
 # A name is imported on first use, so a program pays only for the parts that it needs. A new one goes both
 # here and in the imports below, which editors and type checkers read.
-_MODULES = ("envs", "schedules")
+_MODULES = ("envs", "plots", "schedules")
 _EXPORTS = {
     "agents.base": ("Agent",),
     "agents.control": (
@@ -40,7 +40,7 @@ _EXPORTS = {
     "embedding.compiled_env": ("CompiledEnv",),
     "embedding.handle": ("AgentHandle",),
     "envs.discretize": ("Discretize",),
-    "errors": ("ConvergenceError", "DivergenceError", "SupportWarning"),
+    "errors": ("ConvergenceError", "DivergenceError", "DivergenceWarning", "SupportWarning", "TooLargeError"),
     "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
     "logs.batch": ("batch_mc", "batch_td"),
     "logs.estimate": ("Estimate", "estimate"),
@@ -51,6 +51,8 @@ _EXPORTS = {
     "models.mdp": ("MDP",),
     "saving": ("load",),
     "solvers": ("AverageSolution", "Evaluation", "Solution", "evaluate", "solve", "solve_average"),
+    "sweeps.batch_updating": ("sweep_batch",),
+    "sweeps.result": ("SweepResult",),
     "sweeps.sweep": ("sweep",),
     "sweeps.tiers": ("show_config",),
 }
@@ -58,6 +60,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from pyrltab import envs as envs
+    from pyrltab import plots as plots
     from pyrltab import schedules as schedules
     from pyrltab.agents.base import Agent as Agent
     from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
@@ -88,7 +91,9 @@ if TYPE_CHECKING:
     from pyrltab.envs.discretize import Discretize as Discretize
     from pyrltab.errors import ConvergenceError as ConvergenceError
     from pyrltab.errors import DivergenceError as DivergenceError
+    from pyrltab.errors import DivergenceWarning as DivergenceWarning
     from pyrltab.errors import SupportWarning as SupportWarning
+    from pyrltab.errors import TooLargeError as TooLargeError
     from pyrltab.exploration import UCB as UCB
     from pyrltab.exploration import EpsilonGreedy as EpsilonGreedy
     from pyrltab.exploration import Softmax as Softmax
@@ -108,6 +113,8 @@ if TYPE_CHECKING:
     from pyrltab.solvers import evaluate as evaluate
     from pyrltab.solvers import solve as solve
     from pyrltab.solvers import solve_average as solve_average
+    from pyrltab.sweeps.batch_updating import sweep_batch as sweep_batch
+    from pyrltab.sweeps.result import SweepResult as SweepResult
     from pyrltab.sweeps.sweep import sweep as sweep
     from pyrltab.sweeps.tiers import show_config as show_config
 else:

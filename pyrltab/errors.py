@@ -17,3 +17,11 @@ class DivergenceError(FloatingPointError, ValueError):
 
 class SupportWarning(UserWarning):
     """A log holds too little of what a policy does for an estimate of its value to mean anything."""
+
+
+class DivergenceWarning(RuntimeWarning):
+    """Some runs of a sweep diverged. They are left out of its statistics, and listed in `failures`."""
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A request needs more memory than this machine has, and was refused before any work began."""

@@ -63,7 +63,7 @@ def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) ->
         stage = Stage(env, _with_exploring_starts(env) if agent._settings["exploring_starts"] else env, limit)
         fitted = _fit(agent, env)
     if (must_end or agent._whole_episodes) and limit == MAX_COUNT and not stage.can_end:
-        _require_an_end(agent, stage, agent._arrays if fitted is None else fitted.arrays)
+        require_an_end(agent, stage, agent._arrays if fitted is None else fitted.arrays)
         stage.can_end = True
     return stage, fitted
 
@@ -106,7 +106,7 @@ def _with_exploring_starts(env: Environment) -> MDP:
     return env.replace(start=candidates / candidates.sum()) if candidates.any() else env
 
 
-def _require_an_end(agent: "Agent", stage: Stage, arrays: dict[str, Any]) -> None:
+def require_an_end(agent: "Agent", stage: Stage, arrays: dict[str, Any]) -> None:
     if not isinstance(stage.env, MDP):
         return
     policy = arrays.get("behavior", arrays.get("target"))

@@ -9,21 +9,25 @@ READERS = {
     "agent": "pyrltab.saving.agents",
     "mdp": "pyrltab.saving.models",
     "experience": "pyrltab.saving.logs",
+    "sweep": "pyrltab.saving.sweeps",
 }
 
 
 def save(saved: Any, path: str | os.PathLike[str]) -> None:
-    """Write an agent, an `MDP` or an `Experience`. A failure leaves any old file at `path` whole."""
+    """Write an agent, an `MDP`, an `Experience` or a sweep's result. A failure leaves any old file whole."""
     from pyrltab.agents.base import Agent
     from pyrltab.logs.experience import Experience
     from pyrltab.models.mdp import MDP
     from pyrltab.saving import archive
+    from pyrltab.sweeps.result import SweepResult
 
-    for kind, base in (("agent", Agent), ("mdp", MDP), ("experience", Experience)):
+    for kind, base in (("agent", Agent), ("mdp", MDP), ("experience", Experience), ("sweep", SweepResult)):
         if isinstance(saved, base):
             archive.write(path, kind, *importlib.import_module(READERS[kind]).pack(saved))
             return
-    raise TypeError(f"save takes an agent, an MDP or an Experience, not {type(saved).__name__}")
+    raise TypeError(
+        f"save takes an agent, an MDP, an Experience or a SweepResult, not {type(saved).__name__}"
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Any:

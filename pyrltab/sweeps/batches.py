@@ -1,14 +1,18 @@
 """Run a list of jobs on the calling thread."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pyrltab._engine import FAULTS, LANE_LIMITS, SHARED_ARRAYS, Batch, Scenario
+from pyrltab._pace import Pace
 from pyrltab._typing import Array, Ints
 from pyrltab.agents import faults
+from pyrltab.agents.base import Agent
 from pyrltab.agents.learning import enter, pace_for
 from pyrltab.models.adapt import Stepped, as_mdp
+from pyrltab.solvers import start_values
 from pyrltab.sweeps import tiers
 from pyrltab.sweeps.scenes import POLICY_METRICS, Course, Scene
 
@@ -24,12 +28,13 @@ def run_jobs(scenes: Sequence[Scene], seeds: Ints, course: Course, report: Repor
     """Run each scene from its seed. The scenes share a key.
 
     `report` is told of the steps or episodes done, about twenty times a second, and may raise to stop.
-    Returns a row for each job in each metric, in "steps", in "diverged" and, if kept, in "tables". The rows
-    of a run that diverged are NaN.
+    Returns a row for each job in each metric, in "steps", "diverged", "in_lanes" and, if kept, "tables".
+    The rows of a run that diverged are NaN.
     """
     first, jobs, points = scenes[0], len(scenes), len(course.edges) - 1
     outputs: Outputs = {metric: np.empty((jobs, points)) for metric in course.metrics}
     outputs.update(steps=np.zeros(jobs, np.int64), faults=np.zeros((jobs, 2), np.int64))
+    outputs["in_lanes"] = np.zeros(jobs, np.bool_)
     if POLICY_METRICS & outputs.keys():
         outputs["policies"] = np.zeros((jobs, points, len(first.template._arrays["values"])), np.int32)
     if course.keep_tables:
@@ -50,22 +55,28 @@ def run_jobs(scenes: Sequence[Scene], seeds: Ints, course: Course, report: Repor
 
     outputs["diverged"] = outputs.pop("faults")[:, 0] != 0
     if "policies" in outputs:
-        _score_policies(scenes, outputs)
-    for name in outputs.keys() - {"diverged"}:
+        _score_policies(scenes, outputs, report)
+    for name in outputs.keys() - {"diverged", "in_lanes"}:
         outputs[name][outputs["diverged"]] = 0 if name == "steps" else np.nan
     return outputs
+
+
+def table_bytes(template: Agent) -> int:
+    """What each run in progress needs of its own."""
+    return sum(array.nbytes for name, array in template._arrays.items() if name not in SHARED_ARRAYS)
 
 
 def _run(
     scene: Scene, scenarios: list[Scenario], seeds: Array, course: Course, outputs: Outputs, report: Report
 ) -> None:
     batch = Batch(scenarios, seeds, course.edges, course.by_episodes, outputs)
-    size = sum(array.nbytes for name, array in scene.template._arrays.items() if name not in SHARED_ARRAYS)
+    size = table_bytes(scene.template)
     width = min(MAX_LANES, LANE_MEMORY // size, len(scenarios))
     # A table that misses the cache gains from any company; a small one only from enough to fill vectors.
     fewest = 2 if size > CACHE_BYTES else tiers.FEWEST_IN_LANES
     if scene.in_lanes and width >= fewest:
         batch.begin(tiers.lanes(), width, fewest)
+        outputs["in_lanes"][:] = True
     else:
         batch.begin()
     pace, reported, unfinished = pace_for(scene.template, scene.stage), 0, True
@@ -79,15 +90,29 @@ def _run(
             raise faults.failure(scene.template, FAULTS[fault], detail)
 
 
-def _score_policies(scenes: Sequence[Scene], outputs: Outputs) -> None:
-    from pyrltab.solvers import start_values
-
+def _score_policies(scenes: Sequence[Scene], outputs: Outputs, report: Report) -> None:
     policies = outputs.pop("policies")
-    for job, scene in enumerate(scenes):
-        if outputs["diverged"][job]:
-            continue
-        values = start_values(as_mdp(scene.stage.given), policies[job], scene.template.gamma)
-        if "policy_value" in outputs:
-            outputs["policy_value"][job] = values
+    values = np.full(policies.shape[:2], np.nan)
+    # Scoring has a set-up cost, so neighbours with the same scene go together.
+    for _, neighbours in itertools.groupby(
+        np.flatnonzero(~outputs["diverged"]).tolist(), lambda job: id(scenes[job])
+    ):
+        jobs = list(neighbours)
+        scene, rows = scenes[jobs[0]], policies[jobs].reshape(-1, policies.shape[2])
+        values[jobs] = _start_values(scene, rows, report).reshape(len(jobs), -1)
         if "regret" in outputs:
-            outputs["regret"][job] = np.maximum((scene.truth.start_value or 0.0) - values, 0)
+            outputs["regret"][jobs] = np.maximum((scene.truth.start_value or 0.0) - values[jobs], 0)
+    if "policy_value" in outputs:
+        outputs["policy_value"] = values
+
+
+def _start_values(scene: Scene, policies: Array, report: Report) -> Array:
+    """In slices, because only the main thread hears Ctrl-C."""
+    mdp = as_mdp(scene.stage.given)
+    pace, first, parts = Pace(len(mdp.outcomes.probability)), 0, []
+    while first < len(policies):
+        parts.append(start_values(mdp, policies[first : first + pace.steps], scene.template.gamma))
+        first += pace.steps
+        pace.lap()
+        report(0)
+    return np.concatenate(parts)

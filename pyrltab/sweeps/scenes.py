@@ -10,7 +10,7 @@ from pyrltab.agents import memory
 from pyrltab.agents.base import Agent
 from pyrltab.agents.control import ControlAgent, DifferentialAgent
 from pyrltab.agents.learning import enter
-from pyrltab.agents.worlds import Environment, Stage, prepare
+from pyrltab.agents.worlds import Environment, Stage, require_an_end
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
 
@@ -36,6 +36,10 @@ class Course(NamedTuple):
     max_steps: float | None
     metrics: tuple[str, ...]
     keep_tables: bool
+
+    @property
+    def unit(self) -> str:
+        return "episodes" if self.by_episodes else "steps"
 
 
 class Truth(NamedTuple):
@@ -65,16 +69,11 @@ class Scene(NamedTuple):
         return Scenario(template, self.stage.world(template), self.truth.optimal, scored, exact, start)
 
 
-def make_scene(
-    agent: Agent, env: Environment, course: Course, truths: dict[Any, Any], like: Scene | None = None
-) -> Scene:
-    """`truths` caches exact answers. `like` is this agent's scene in another environment, to borrow from."""
-    if like is not None and _can_share_template(like, env):
-        template, stage = like.template, _restaged(like, env, course)
-    else:
-        template = agent.fresh(seed=0)
-        stage = enter(template, env, course.max_steps, must_end=course.by_episodes)
-        _hide_illegal_values(template._arrays)
+def make_scene(agent: Agent, env: Environment, course: Course, truths: dict[Any, Any]) -> Scene:
+    """`truths` caches exact answers."""
+    template = agent.fresh(seed=0)
+    stage = enter(template, env, course.max_steps, must_end=course.by_episodes)
+    _hide_illegal_values(template._arrays)
     truth = _truth(template, env, course.metrics, truths)
     in_lanes = _fits_lanes(template, stage)
     shapes = tuple(
@@ -87,20 +86,40 @@ def make_scene(
     return Scene(template, stage, truth, key, in_lanes)
 
 
-def _can_share_template(like: Scene, env: Environment) -> bool:
-    other, template = like.stage.given, like.template
-    if not (isinstance(env, MDP) and isinstance(other, MDP)) or template._settings["exploring_starts"]:
-        return False
-    if template._settings["uses_ratios"] or template._has_declared_legal:
-        return False
+def scenes_like(firsts: list[Scene], env: Environment, course: Course) -> list[Scene]:
+    """The same settings in another environment. If only its numbers differ, they keep their templates."""
+    is_alike = _are_alike(env, firsts[0].stage.given)
+    truths: dict[Any, Any] = {}
+    stages: dict[int, Stage] = {}
+    scenes = []
+    for template, first_stage, _, key, in_lanes in firsts:
+        settings = template._settings
+        if (
+            not is_alike
+            or settings["exploring_starts"]
+            or settings["uses_ratios"]
+            or template._has_declared_legal
+        ):
+            scenes.append(make_scene(template, env, course, truths))
+            continue
+        stage = stages.get(first_stage.limit) or stages.setdefault(
+            first_stage.limit, Stage(env, env, first_stage.limit)
+        )
+        if first_stage.can_end and not stage.can_end:
+            require_an_end(template, stage, template._arrays)
+            stage.can_end = True
+        scenes.append(Scene(template, stage, _truth(template, env, course.metrics, truths), key, in_lanes))
+    return scenes
+
+
+def _are_alike(env: Environment, other: Environment | None) -> bool:
     return (
-        env.states == other.states and env.actions == other.actions and np.array_equal(env.legal, other.legal)
+        isinstance(env, MDP)
+        and isinstance(other, MDP)
+        and (env.states, env.actions, env.max_steps) == (other.states, other.actions, other.max_steps)
+        and np.array_equal(env.legal, other.legal)
+        and env._table.layout == other._table.layout
     )
-
-
-def _restaged(like: Scene, env: Environment, course: Course) -> Stage:
-    like.template._stage = Stage(env, env, like.stage.limit)
-    return prepare(like.template, env, course.max_steps, course.by_episodes)[0]
 
 
 def _hide_illegal_values(arrays: dict[str, Array]) -> None:

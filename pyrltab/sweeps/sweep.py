@@ -1,58 +1,175 @@
 """`rl.sweep`."""
 
-import itertools
+import math
 import os
-from types import SimpleNamespace
+import time
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import thread_count
-from pyrltab.agents.worlds import environment
-from pyrltab.sweeps.batches import run_jobs
-from pyrltab.sweeps.scenes import Course, make_scene
+from pyrltab._checks import flag, thread_count, whole
+from pyrltab._progress import Progress
+from pyrltab._typing import Array
+from pyrltab.agents.base import Agent
+from pyrltab.errors import DivergenceWarning
+from pyrltab.models.adapt import Stepped
+from pyrltab.sweeps import settings, tally
+from pyrltab.sweeps.batches import table_bytes
+from pyrltab.sweeps.capacity import require_memory
+from pyrltab.sweeps.chunks import output_bytes
+from pyrltab.sweeps.courses import choose_seed, make_course, run_seeds
+from pyrltab.sweeps.ledger import Ledger, job_bytes
+from pyrltab.sweeps.result import SweepResult
+from pyrltab.sweeps.study import Study, drawer
+
+MAX_SETTINGS = 100_000
+FAILURES_SHOWN = 5
 
 
 def sweep(
-    agent: Any,
+    agent: Agent | Mapping[str, Agent],
     env: Any,
     *,
-    grid: Any = None,
+    grid: Mapping[str, Any] | None = None,
     runs: int,
     episodes: int | None = None,
     steps: int | None = None,
     max_steps: float | None = None,
     seed: int | None = None,
-    metrics: Any = ("return",),
-    points: int | None = None,
+    metrics: str | Sequence[str] = ("return",),
+    points: int | Sequence[int] | Array | None = None,
+    keep_curves: bool = True,
     keep_tables: bool = False,
     threads: int | None = None,
-) -> Any:
-    from concurrent.futures import ThreadPoolExecutor
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> SweepResult:
+    """Run every setting of an agent from `runs` seeds, for so many `episodes` or `steps` each.
 
-    budget = episodes or steps or 0
-    points = min(budget, points or (1000 if episodes else 100))
-    edges = np.arange(points + 1) * budget // points
-    course = Course(edges, steps is None, max_steps, tuple(metrics), keep_tables)
-    grid, env, truths = grid or {}, environment(env), {}
-    settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    scenes = [make_scene(agent.fresh(**setting), env, course, truths) for setting in settings]
-    entropy = int.from_bytes(os.urandom(8)) if seed is None else seed
-    seeds = (np.random.SeedSequence(entropy).generate_state(runs, np.uint64) >> np.uint64(1)).astype(np.int64)
-    chunks = [
-        (scene, part) for scene in scenes for part in np.array_split(seeds, min(runs, thread_count(threads)))
-    ]
-    with ThreadPoolExecutor(thread_count(threads)) as pool:
-        parts = list(
-            pool.map(lambda chunk: run_jobs([chunk[0]] * len(chunk[1]), chunk[1], course, id), chunks)
-        )
-    shape = (*map(len, grid.values()), runs)
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    joined = {name: array.reshape(*shape, *array.shape[1:]) for name, array in joined.items()}
-    return SimpleNamespace(
-        curves={metric: joined[metric] for metric in metrics},
-        x=edges[1:],
-        seeds=seeds,
-        steps=int(joined["steps"].sum()),
-        tables=joined.get("tables"),
+    Each run equals a fresh agent given `seed=int(result.seeds[run])`, bit for bit, wherever it ran.
+
+    Args:
+        agent: a template, which is left untouched; or a dict of them by name, which adds a leading axis.
+        env: anything that `learn` takes; or a function of a run's seed that returns its environment.
+        grid: `{hyperparameter: values}`. Every combination is run. Values in a dict are labelled by its keys.
+        max_steps: replaces the time limit; `math.inf` lifts a table's.
+        seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
+        metrics: any of "return", "length" and "reward"; and on a table "optimal_action", "estimate",
+            "rms_error", "policy_value" and "regret".
+        points: how many bins a curve has, or the steps or episodes at which each ends. By default there
+            is one for each episode, up to 1,000, or 100 of a step budget.
+        keep_curves: False keeps only the statistics across runs, in memory that hardly grows with `runs`.
+        keep_tables: keep each run's final `q`, or its `v` if it has none.
+        threads: by default one for each core. With an executor, how many tasks that can run at once.
+        executor: a `concurrent.futures` executor or a Dask `Client`, to run on instead of threads.
+        checkpoint: a file that finished work is saved to, and that the same call resumes from.
+        progress: draw a bar. By default, only for long work on a terminal.
+
+    Raises:
+        TooLargeError: at once, if the results could not fit in memory.
+
+    Warns:
+        DivergenceWarning: if runs diverged. They are NaN in `curves`, and listed in `failures`.
+    """
+    from pyrltab.sweeps.dispatch import open_pool, run_all
+
+    began = time.perf_counter()
+    templates, runs = settings.named_agents(agent).values(), whole("runs", runs, 1)
+    threads = None if threads is None else thread_count(threads)
+    course = make_course(episodes, steps, max_steps, metrics, points, keep_tables)
+    axes, values = settings.read_grid(agent, grid)
+    n_settings = whole("the number of settings", math.prod(map(len, axes.values())), 1, MAX_SETTINGS)
+    saved = None if checkpoint is None else _open_checkpoint(checkpoint)
+    seed = choose_seed(seed, *(template._options["seed"] for template in templates), saved and saved.seed)
+
+    draw = drawer(env)
+    study = Study(
+        env if draw is None else draw(int(run_seeds(seed, 1)[0])),
+        draw,
+        course,
+        flag("keep_curves", keep_curves),
     )
+    for setting, made in zip(
+        settings.each_setting(axes), settings.make_agents(agent, axes, values), strict=True
+    ):
+        with settings.blaming(setting):
+            study.add(made)
+        if len(study.scenes) in (1, n_settings):  # the first can tell that the rest would not fit
+            _require_room(study, n_settings, runs, thread_count(threads) if executor is None else 0)
+    seeds, ledger = run_seeds(seed, runs), Ledger(study, runs)
+    if saved is not None:
+        saved.attach(study, ledger, seed, seeds)
+
+    work = (n_settings * runs - int(np.count_nonzero(ledger.arrays["done"]))) * int(course.edges[-1])
+    try:
+        with (
+            Progress(progress, work, course.unit) as bar,
+            open_pool(study, runs, threads, executor, bar) as pool,
+        ):
+            run_all(pool, ledger, seeds, saved.note_progress if saved else lambda: None)
+    finally:
+        if saved is not None:
+            saved.flush()
+
+    shape = tuple(map(len, axes.values()))
+    kept = {name: array.reshape(*shape, *array.shape[1:]) for name, array in ledger.arrays.items()}
+    moments = None
+    if not keep_curves:
+        totals = np.stack([tally.total(ledger.forest, setting, runs) for setting in range(n_settings)])
+        moments = totals.reshape(*shape, *totals.shape[1:])
+    result = SweepResult(
+        axes=axes,
+        metrics=course.metrics,
+        x=course.edges[1:],
+        unit=course.unit,
+        seed=seed,
+        seeds=seeds,
+        curves={metric: kept[metric] for metric in course.metrics if keep_curves},
+        tables=kept.get("tables"),
+        diverged=kept["diverged"],
+        run_steps=kept["steps"],
+        in_lanes=kept["in_lanes"],
+        compiled=not isinstance(study.env, Stepped),
+        seconds=time.perf_counter() - began,
+        moments=moments,
+    )
+    _warn_of_divergence(result)
+    return result
+
+
+def _open_checkpoint(path: str | os.PathLike[str]) -> Any:
+    from pyrltab.sweeps.checkpoints import Checkpoint
+
+    return Checkpoint(path)
+
+
+def _require_room(study: Study, n_settings: int, runs: int, threads: int) -> None:
+    course, jobs, kept = study.course, n_settings * runs, job_bytes(study)
+    table = max(table_bytes(scene.template) for scene in study.scenes)
+    outputs = max(output_bytes(study, scene) for scene in study.scenes)
+    moments = 24 * len(course.metrics) * len(course.edges)
+    curves, tables = sum(kept.pop(metric, 0) for metric in course.metrics), kept.pop("tables", 0)
+    needs = {
+        "each run's curves": jobs * curves,
+        "each run's table": jobs * tables,
+        "each run's seed and counts": jobs * sum(kept.values()) + 8 * runs,
+        "statistics": n_settings * moments * (1 if study.keep_curves else 2 + runs.bit_count()),
+        "each setting's table": n_settings * table,
+        "the runs in progress": min(threads, jobs) * (table + outputs),
+    }
+    remedies = ["fewer runs, settings or points"]
+    remedies += ["keep_curves=False"] * study.keep_curves + ["keep_tables=False"] * course.keep_tables
+    require_memory(needs, f"use {', or '.join(remedies)}")
+
+
+def _warn_of_divergence(result: SweepResult) -> None:
+    if count := np.count_nonzero(result.diverged):
+        shown = "; ".join(map(str, result._failures(FAILURES_SHOWN)))
+        message = (
+            f"{count:,} of {result.diverged.size:,} runs diverged, and are left out of the means: {shown}"
+            f"{'; ...' if count > FAILURES_SHOWN else ''}. result.failures lists them"
+        )
+        warnings.warn(message, DivergenceWarning, stacklevel=3)

@@ -1,0 +1,203 @@
+"""`pyrltab train`: learn from many seeds, and score what was learned against the exact answer."""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pyrltab as rl
+from pyrltab._checks import choice, whole
+from pyrltab._files import replacing
+from pyrltab._optional import require
+from pyrltab.agents.control import ControlAgent, DifferentialAgent, OneStepControl
+from pyrltab.agents.worlds import environment
+from pyrltab.cli.sources import ENVIRONMENT_HELP, load_environment
+from pyrltab.solvers import start_values
+from pyrltab.sweeps.tables import with_margin
+from pyrltab.sweeps.tiers import describe_tier
+
+AGENTS: dict[str, Any] = {
+    "q-learning": rl.QLearning,
+    "sarsa": rl.Sarsa,
+    "expected-sarsa": rl.ExpectedSarsa,
+    "double-q-learning": rl.DoubleQLearning,
+    "n-step-sarsa": rl.NStepSarsa,
+    "tree-backup": rl.TreeBackup,
+    "sarsa-lambda": rl.SarsaLambda,
+    "q-lambda": rl.QLambda,
+    "monte-carlo-control": rl.MonteCarloControl,
+    "off-policy-monte-carlo-control": rl.OffPolicyMonteCarloControl,
+    "dyna-q": rl.DynaQ,
+    "prioritized-sweeping": rl.PrioritizedSweeping,
+    "differential-sarsa": rl.DifferentialSarsa,
+    "differential-q-learning": rl.DifferentialQLearning,
+    "td": rl.TD,
+    "n-step-td": rl.NStepTD,
+    "td-lambda": rl.TDLambda,
+    "lambda-return": rl.LambdaReturn,
+    "monte-carlo": rl.MonteCarlo,
+}
+HYPERPARAMETERS = {
+    "gamma": "the discount (default: 0.99)",
+    "alpha": "a constant step size (default: 0.5 falling to 0.01 for one-step control, else the agent's own)",
+    "epsilon": "a constant chance of a random action (default: 1 falling to 0.01 in four fifths of a run)",
+    "lam": "lambda, for traces and the lambda-return",
+    "n": "the steps of an n-step return",
+    "planning_steps": "updates from the model for each real step",
+}
+DEFAULT_GAMMA = 0.99
+DEFAULT_STEPS = 1_000_000
+ROUNDING = 1e-9  # relative; how far from the optimum an optimal policy's computed value may be
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "learn from many seeds, and score the result against the exact answer"
+    parser = subparsers.add_parser("train", help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    parser.add_argument("env", metavar="ENV", help=ENVIRONMENT_HELP)
+    names = f"{', '.join(AGENTS)} (default: %(default)s)"
+    parser.add_argument("--agent", choices=AGENTS, default="q-learning", metavar="NAME", help=names)
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--steps", type=number, help=f"steps in each run (default: {DEFAULT_STEPS:,})")
+    budget.add_argument("--episodes", type=number, help="episodes in each run")
+    parser.add_argument("--runs", type=number, default=32, help="independent runs (default: %(default)s)")
+    for name, meaning in HYPERPARAMETERS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=number, help=meaning)
+    parser.add_argument("--max-steps", type=number, help="replace the time limit; inf lifts a table's")
+    parser.add_argument("--seed", type=int, default=0, help="fixes every run (default: %(default)s)")
+    parser.add_argument("--threads", type=int, help="(default: one for each core)")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw the learning curve, as PNG, SVG or PDF"
+    )
+    parser.add_argument("--save", type=Path, metavar="FILE", help="save the curves and tables, for rl.load")
+
+
+def number(text: str) -> float:
+    """Counts may be written 2e6."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.episodes is None and options.steps is None:
+        options.steps = DEFAULT_STEPS
+    agent, env = _make_agent(options), environment(load_environment(options.env))
+    is_table = isinstance(env, rl.MDP)
+    is_scored_by_error = is_table and not isinstance(agent, ControlAgent)
+    # A missing folder, package or format is found out before the work, and not after it.
+    for path in filter(None, (options.plot, options.save)):
+        if not path.expanduser().parent.is_dir():
+            raise FileNotFoundError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}")
+    figure = None if options.plot is None else _blank_figure(options.plot)
+
+    passed_on = "runs", "steps", "episodes", "max_steps", "seed", "threads"
+    with warnings.catch_warnings(action="ignore", category=rl.DivergenceWarning):  # the report says so
+        result = rl.sweep(
+            agent,
+            env,
+            metrics=("rms_error",) * is_scored_by_error + ("return", "reward"),
+            keep_tables=is_table or options.save is not None,
+            **{name: vars(options)[name] for name in passed_on},
+        )
+    if options.save is not None:
+        result.save(options.save)
+    metric = "rms_error" if is_scored_by_error else "reward" if _is_continuing(agent, result) else "return"
+    print(f"environment  {options.env}: {len(env.states):,} states, {len(env.actions):,} actions")
+    print(f"agent        {agent!r}")
+    for heading, text in _report(agent, env, result, metric):
+        print(f"{heading:<12} {text}", flush=True)
+    if figure is not None:
+        ax = result.plot(metric, figure.subplots())
+        ax.set_title(f"{options.agent} on {Path(options.env).name}, {result.runs:,} runs", parse_math=False)
+        with replacing(options.plot) as draft:
+            figure.savefig(draft, format=_format(options.plot), dpi=120)
+    for path in filter(None, (options.save, options.plot)):
+        print(f"wrote        {path}")
+    return int(result.diverged.any())
+
+
+def _make_agent(options: argparse.Namespace) -> rl.Agent:
+    kind = AGENTS[options.agent]
+    by, budget = ("episode", options.episodes) if options.steps is None else ("step", options.steps)
+    budget = whole(f"--{by}s", budget, 1)
+    agent: rl.Agent = kind() if issubclass(kind, DifferentialAgent) else kind(gamma=DEFAULT_GAMMA)
+    # Constant rates leave some runs just short of the optimum, however long they go on.
+    changes: dict[str, Any] = {}
+    if isinstance(agent, OneStepControl):
+        changes["alpha"] = rl.schedules.Linear(0.5, 0.01, budget, by=by)
+    if isinstance(agent, ControlAgent):
+        changes["epsilon"] = rl.schedules.Linear(1, 0.01, max(budget * 4 // 5, 1), by=by)
+    for name in HYPERPARAMETERS:
+        if (value := vars(options)[name]) is not None:
+            if name not in agent._options:
+                raise ValueError(f"{options.agent} takes no --{name.replace('_', '-')}")
+            changes[name] = value
+    return agent.fresh(**changes)
+
+
+def _format(path: Path) -> str:
+    return path.suffix[1:].lower() or "png"
+
+
+def _blank_figure(path: Path) -> Any:
+    figure = require("matplotlib.figure", "plot").Figure(figsize=(7, 4.2), layout="constrained")
+    choice("picture format", _format(path), figure.canvas.get_supported_filetypes())
+    return figure
+
+
+def _is_continuing(agent: rl.Agent, result: rl.SweepResult) -> bool:
+    return isinstance(agent, DifferentialAgent) or bool(np.isnan(result.mean("return")).all())
+
+
+def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> Iterator[tuple[str, str]]:
+    yield "runs", f"{result.runs:,} of {result.x[-1]:,} {result.unit}, from seed {result.seed}"
+    millions = result.steps / result.seconds / 1e6
+    yield (
+        "speed",
+        f"{millions:,.{0 if millions > 10 else 2}f} million steps a second ({result.steps:,} in {result.seconds:.2f} s)",
+    )
+    yield "path", _path(result)
+    if result.diverged.any():
+        yield (
+            "diverged",
+            f"{result.diverged.sum():,} runs, left out below; the first had {result.failures[0]}",
+        )
+    last, since = result.score(metric, over="last"), result.x[-2] if len(result.x) > 1 else 0
+    lately = f"over the last {result.x[-1] - since:,} {result.unit}, while learning"
+    when = "at the end" if metric == "rms_error" else lately
+    yield metric.replace("_", " "), f"{with_margin(last.mean, last.high)} {when}"
+    if not isinstance(env, rl.MDP):
+        yield "exact value", "unknown, because this environment is not a table"
+    elif isinstance(agent, ControlAgent) and not result.diverged.all():
+        try:
+            yield from _against_the_optimum(agent, env, result)
+        except (ValueError, rl.ConvergenceError) as error:
+            yield "optimum", f"unknown: {error}"
+
+
+def _path(result: rl.SweepResult) -> str:
+    if not result.compiled:
+        return "stepped in Python"
+    laned = int(result.in_lanes.sum())
+    if not laned:
+        return "compiled table, one run at a time on each thread"
+    return f"compiled table, {laned:,} of {result.runs:,} runs in vector lanes, tier {describe_tier()}"
+
+
+def _against_the_optimum(agent: rl.Agent, mdp: rl.MDP, result: rl.SweepResult) -> Iterator[tuple[str, str]]:
+    if isinstance(agent, DifferentialAgent):
+        yield "optimum", f"{rl.solve_average(mdp).gain:.6f} reward per step"
+        return
+    assert result.tables is not None
+    values = start_values(mdp, result.tables.argmax(axis=-1)[~result.diverged], agent.gamma)
+    yield (
+        "learned",
+        f"{values.mean():.6f}, the greedy policies' exact value from the start (worst {values.min():.6f})",
+    )
+    solution = rl.solve(mdp, agent.gamma)
+    slack = ROUNDING * max(abs(solution.start_value), 1) + (solution.error_bound if solution.certified else 0)
+    reached = np.count_nonzero(values >= solution.start_value - slack)
+    yield "optimum", f"{solution.start_value:.6f}, reached by {reached:,} of {result.runs:,} runs"

@@ -1,0 +1,222 @@
+"""What a sweep returns."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pyrltab._checks import choice
+from pyrltab._moments import moments_of
+from pyrltab._typing import Array, Bools, Floats, Ints, frozen
+from pyrltab.models import inputs
+from pyrltab.sweeps import statistics, tables
+from pyrltab.sweeps.settings import Axes, describe, spell
+from pyrltab.sweeps.statistics import BiasVariance, Summary
+
+COSTS = frozenset(("length", "rms_error", "regret"))  # lower is better
+
+
+class Failure(NamedTuple):
+    """A run that diverged."""
+
+    setting: dict[str, Any]
+    run: int
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{describe(self.setting)}{', ' if self.setting else ''}seed {self.seed}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SweepResult:
+    """The result of `rl.sweep`. Its arrays are read-only, and begin with the grid's axes.
+
+    A method that takes a `metric` uses the sweep's first by default.
+
+    Attributes:
+        axes: `{name: values}` for each axis of the grid. Named agents come first, as "agent".
+        x: (points,), the steps or episodes done at each point; `unit` says which.
+        seeds: (runs,), shared by all settings. `seed` is the one that they came from.
+        curves: `{metric: (*grid, runs, points)}`; empty with `keep_curves=False`.
+        tables: (*grid, runs, S, A) or (*grid, runs, S), if they were kept.
+        diverged: (*grid, runs). Such a run is NaN in `curves` and `tables`, and left out of statistics.
+        run_steps: (*grid, runs), the steps that each run took; 0 if it diverged.
+        in_lanes: (*grid, runs), whether a run was in a batch that used the vector lanes.
+        compiled: whether the environment ran as compiled code, and was not stepped in Python.
+        seconds: how long the call took.
+    """
+
+    axes: Axes
+    metrics: tuple[str, ...]
+    x: Ints
+    unit: str
+    seed: int
+    seeds: Ints
+    curves: Mapping[str, Floats]
+    tables: Floats | None
+    diverged: Bools
+    run_steps: Ints
+    in_lanes: Bools
+    compiled: bool
+    seconds: float
+    moments: Floats | None = None  # (*grid, metrics, 3, points + 1), in place of the curves
+    _cache: dict[str, Floats] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        for value in (*vars(self).values(), *self.curves.values()):
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The grid's shape."""
+        return tuple(self.diverged.shape[:-1])
+
+    @property
+    def runs(self) -> int:
+        """The runs of each setting."""
+        return len(self.seeds)
+
+    @property
+    def steps(self) -> int:
+        """The steps that all the runs took."""
+        return int(self.run_steps.sum())
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The setting and seed of each run that diverged."""
+        return self._failures(None)
+
+    def setting(self, index: tuple[int, ...]) -> dict[str, Any]:
+        """The grid's values at an index."""
+        return {name: values[at] for (name, values), at in zip(self.axes.items(), index, strict=True)}
+
+    def mean(self, metric: str | None = None) -> Floats:
+        """(*grid, points), the mean across runs."""
+        return statistics.mean_of(self._moments(metric)[..., :-1])
+
+    def summary(self, metric: str | None = None, *, confidence: float = 0.95) -> Summary:
+        """The mean across runs and its confidence band, each (*grid, points)."""
+        return statistics.summarise(self._moments(metric)[..., :-1], confidence)
+
+    def score(self, metric: str | None = None, *, over: str = "all", confidence: float = 0.95) -> Summary:
+        """Each setting's mean `over` "all" of a run, or at its "last" point, with its interval."""
+        return statistics.summarise(self._score(metric, over), confidence)
+
+    def best(self, metric: str | None = None, *, over: str = "all") -> dict[str, Any]:
+        """The setting with the best `score`: the lowest length, error or regret, and otherwise the highest.
+
+        A setting with a run that diverged is never the best.
+        """
+        if (metric := self._metric(metric)) == "estimate":
+            raise ValueError("a higher 'estimate' is no better; sweep with the metric 'rms_error'")
+        means = statistics.mean_of(self._score(metric, over)).ravel()
+        fit = np.flatnonzero(~(self.diverged.any(axis=-1).ravel() | np.isnan(means)))
+        if not len(fit):
+            raise ValueError(f"no setting can be best: each has a run that diverged, or has no {metric!r}")
+        winner = fit[means[fit].argmin() if metric in COSTS else means[fit].argmax()]
+        return self.setting(tuple(map(int, np.unravel_index(winner, self.shape))))
+
+    def bias_variance(self, exact: Any) -> BiasVariance:
+        """The bias and variance of the estimates across runs.
+
+        Args:
+            exact: the true start value, which is held against the metric "estimate" at each point, giving
+                (*grid, points); or the true table, held against the kept tables entry by entry.
+        """
+        exact = inputs.floats("exact", exact)
+        if exact.ndim == 0:
+            return statistics.decompose(self._moments("estimate")[..., :-1], exact)
+        if self.tables is None:
+            raise ValueError("the bias of each entry needs the runs' tables; sweep with keep_tables=True")
+        if exact.shape != (cells := self.tables.shape[self.diverged.ndim :]):
+            raise ValueError(f"exact has shape {exact.shape}, but the runs' tables have shape {cells}")
+        moments = self._reduce(self.tables, np.ones(exact.size))[..., :-1]
+        return statistics.decompose(moments.reshape(3, *self.shape, *cells), exact)
+
+    def select(self, **setting: Any) -> Self:
+        """The result at one value of some axes, which are dropped: `select(agent="Sarsa", alpha=0.1)`."""
+        for name in setting:
+            choice("axis", name, self.axes)
+        index = tuple(
+            _position(name, values, setting[name]) if name in setting else slice(None)
+            for name, values in self.axes.items()
+        )
+        parts: dict[str, Any] = {name: array[index] for name, array in self._by_setting().items()}
+        return replace(
+            self,
+            axes={name: values for name, values in self.axes.items() if name not in setting},
+            curves={metric: curves[index] for metric, curves in self.curves.items()},
+            **parts,
+        )
+
+    def to_columns(self, by: str = "point", *, confidence: float = 0.95) -> dict[str, Array]:
+        """A tidy table for `pandas.DataFrame` or `polars.DataFrame`, with a column for each axis.
+
+        Args:
+            by: "point" gives the `summary` of each setting, metric and point; "setting" the `score` of each
+                setting and metric; and "run" the curves themselves, with a column for each metric.
+        """
+        return tables.columns(self, choice("by", by, ("point", "setting", "run")), confidence)
+
+    def plot(self, metric: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw each setting's mean and band, and return the axes. See `rl.plots.learning_curve`."""
+        from pyrltab.plots import learning_curve
+
+        return learning_curve(self, metric, ax=ax, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `rl.load`. A grid value that a file cannot hold is saved as its description."""
+        from pyrltab.saving import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return tables.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self)
+
+    def _by_setting(self) -> dict[str, Array]:
+        """The arrays, other than the curves, that have the grid's axes."""
+        names = "tables", "diverged", "run_steps", "in_lanes", "moments"
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
+
+    def _failures(self, most: int | None) -> list[Failure]:
+        places = np.argwhere(self.diverged)[:most].tolist()
+        return [Failure(self.setting(tuple(index)), run, int(self.seeds[run])) for *index, run in places]
+
+    def _metric(self, metric: str | None) -> str:
+        if metric is not None and metric not in self.metrics:
+            raise ValueError(f"this sweep measured {', '.join(map(repr, self.metrics))}, and not {metric!r}")
+        return metric or self.metrics[0]
+
+    def _moments(self, metric: str | None) -> Floats:
+        """(3, *grid, points + 1). The extra point is each run's mean, weighted by the bins' widths."""
+        metric = self._metric(metric)
+        if self.moments is not None:
+            return np.moveaxis(self.moments[..., self.metrics.index(metric), :, :], -2, 0)
+        if metric not in self._cache:
+            self._cache[metric] = self._reduce(self.curves[metric], np.diff(self.x, prepend=0).astype(float))
+        return self._cache[metric]
+
+    def _score(self, metric: str | None, over: str) -> Floats:
+        return self._moments(metric)[..., -1 if choice("over", over, ("all", "last")) == "all" else -2]
+
+    def _reduce(self, values: Floats, weights: Floats) -> Floats:
+        moments = [
+            moments_of(values[index].reshape(self.runs, -1), weights) for index in np.ndindex(self.shape)
+        ]
+        return np.stack(moments, axis=1).reshape(3, *self.shape, -1)
+
+
+def _position(name: str, values: tuple[Any, ...], wanted: Any) -> int:
+    """A float may be off by rounding, as 0.3 is from the third of np.arange(0.1, 1, 0.1)."""
+    for at, value in enumerate(values):
+        are_floats = isinstance(value, float) and isinstance(wanted, float)
+        if math.isclose(value, wanted, rel_tol=1e-12) if are_floats else np.array_equal(value, wanted):
+            return at
+    raise ValueError(f"the grid has no {name}={spell(wanted)}; it has {', '.join(map(spell, values))}")

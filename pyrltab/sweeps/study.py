@@ -1,0 +1,146 @@
+"""A sweep's settings in their environment, able to run any share of the work on any thread."""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyrltab._typing import Ints
+from pyrltab.agents.base import Agent
+from pyrltab.agents.worlds import Environment, environment
+from pyrltab.models.adapt import Stepped
+from pyrltab.sweeps import tally
+from pyrltab.sweeps.batches import Outputs, Report, run_jobs
+from pyrltab.sweeps.scenes import Course, Scene, make_scene, scenes_like
+
+Draw = Callable[[int], Any]
+
+
+class Block(NamedTuple):
+    """Runs `start` to `stop` of each of some settings."""
+
+    settings: range
+    start: int
+    stop: int
+
+    @property
+    def runs(self) -> int:
+        return self.stop - self.start
+
+
+Chunk = list[Block]
+
+
+class Harvest(NamedTuple):
+    """What a chunk yields. `rows` has a row for each job, by block, then setting, then run."""
+
+    rows: Outputs
+    forest: tally.Forest
+    seconds: float
+
+
+def drawer(env: Any) -> Draw | None:
+    """The function that gives each run its environment, or None if `env` is itself one."""
+    if not callable(env) or (hasattr(env, "step") and not isinstance(env, type)):
+        return None
+    seed = inspect.signature(env).parameters.get("seed")
+    if seed is not None and seed.kind in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
+        return partial(_call_by_keyword, env)
+    return None if isinstance(env, type) else env
+
+
+def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:
+    return function(seed=seed)
+
+
+class Study:
+    """`env` is the first run's environment, if `draw` gives each its own."""
+
+    def __init__(
+        self, env: Any, draw: Draw | None, course: Course, keep_curves: bool, agents: Iterable[Agent] = ()
+    ) -> None:
+        self.env: Environment = environment(env)
+        self.draw, self.course, self.keep_curves = draw, course, keep_curves
+        self.agents: list[Agent] = []
+        self.scenes: list[Scene] = []
+        self._truths: dict[Any, Any] = {}
+        # The user's Python code may keep state, so only one thread at a time is inside it.
+        self._user_code = threading.Lock()
+        for agent in agents:
+            self.add(agent)
+
+    def add(self, agent: Agent) -> None:
+        """Add a setting, having checked that it can run here."""
+        self.scenes.append(make_scene(agent, self.env, self.course, self._truths))
+        self.agents.append(agent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        env = self.env.env if isinstance(self.env, Stepped) else self.env
+        return Study, (env, self.draw, self.course, self.keep_curves, self.agents)
+
+    def run(self, chunk: Chunk, seeds: list[Ints], report: Report) -> Harvest:
+        """`seeds` has those of each block's runs."""
+        began, scenes, job_seeds = time.perf_counter(), [], []
+        for block, block_seeds in zip(chunk, seeds, strict=True):
+            scenes += self._scenes(block, block_seeds, report)
+            job_seeds += [block_seeds] * len(block.settings)
+        rows = self._run_jobs(scenes, np.concatenate(job_seeds), report)
+        forest = {} if self.keep_curves else self._reduce(chunk, rows)
+        return Harvest(rows, forest, time.perf_counter() - began)
+
+    def _scenes(self, block: Block, seeds: Ints, report: Report) -> list[Scene]:
+        firsts = self.scenes[block.settings.start : block.settings.stop]
+        if self.draw is None:
+            return firsts * block.runs
+        by_run = []
+        for seed in seeds.tolist():
+            with self._user_code:
+                report(0)
+                env = environment(self.draw(seed))
+            if self.course.keep_tables and (env.states, env.actions) != (self.env.states, self.env.actions):
+                raise ValueError(
+                    f"keep_tables needs the same states and actions in every run, but seed {seed} drew others"
+                )
+            by_run.append(scenes_like(firsts, env, self.course))
+        return [scene for by_setting in zip(*by_run, strict=True) for scene in by_setting]
+
+    def _run_jobs(self, scenes: list[Scene], seeds: Ints, report: Report) -> Outputs:
+        batches: dict[Any, list[int]] = {}
+        if self.draw is not None:
+            for job, scene in enumerate(scenes):
+                batches.setdefault(scene.key, []).append(job)
+        if len(batches) <= 1:
+            return self._run_batch(scenes, seeds, report)
+        rows: Outputs = {}
+        for jobs in batches.values():
+            for name, part in self._run_batch([scenes[job] for job in jobs], seeds[jobs], report).items():
+                if name not in rows:
+                    rows[name] = np.empty((len(scenes), *part.shape[1:]), part.dtype)
+                rows[name][jobs] = part
+        return rows
+
+    def _run_batch(self, scenes: list[Scene], seeds: Ints, report: Report) -> Outputs:
+        with self._user_code if isinstance(scenes[0].stage.env, Stepped) else nullcontext():
+            return run_jobs(scenes, seeds, self.course, report)
+
+    def _reduce(self, chunk: Chunk, rows: Outputs) -> tally.Forest:
+        """Take the curves out of `rows`, and return their statistics."""
+        curves = [rows.pop(metric) for metric in self.course.metrics]
+        forest: tally.Forest = {}
+        for setting, block, jobs in spans(chunk):
+            forest |= tally.grow(setting, block.start, [curve[jobs] for curve in curves], self.course.edges)
+        return forest
+
+
+def spans(chunk: Chunk) -> Iterable[tuple[int, Block, slice]]:
+    """Each setting of each block, with its rows in the harvest."""
+    first = 0
+    for block in chunk:
+        for setting in block.settings:
+            yield setting, block, slice(first, first + block.runs)
+            first += block.runs
