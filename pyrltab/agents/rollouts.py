@@ -7,10 +7,15 @@ import numpy as np
 
 from pyrltab._checks import whole
 from pyrltab._typing import Bools, Floats, Ints
-from pyrltab.agents.fitting import Fit
+from pyrltab.agents.base import Agent
+from pyrltab.agents.control import ControlAgent
+from pyrltab.agents.fitting import Fit, own_copy
 from pyrltab.agents.history import MAX_POINTS
 from pyrltab.agents.prediction import PredictionAgent
+from pyrltab.agents.worlds import Environment, environment
 from pyrltab.logs.experience import Experience
+from pyrltab.models.adapt import Stepped
+from pyrltab.models.policy import policy_matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,12 +51,29 @@ class Rollouts:
         )
 
 
-class _Follower(PredictionAgent):
+class _Scorer(Agent):
     _rule = "rollout"
     scores: dict[str, Any]
 
     def _adopt(self, fitted: Fit, progress: dict[str, Any] | None = None) -> None:
         super()._adopt(Fit(fitted.scope, fitted.arrays | self.scores), progress)
+
+
+class _Follower(_Scorer, PredictionAgent):
+    """Draws each action from a policy."""
+
+
+class _GreedyFollower(_Scorer, ControlAgent):
+    """Takes the best legal action of its initial table."""
+
+
+def _follower(env: Environment, policy: Any, **options: Any) -> _Scorer:
+    if not (isinstance(policy, ControlAgent) and isinstance(env, Stepped)):
+        return _Follower({}, {}, policy=policy, **options)
+    # Where the agent has never been, it has seen no mask, and its action may turn out to be illegal.
+    unmasked = np.ones((env.n_states, env.n_actions), np.bool_)
+    choices = policy_matrix(own_copy("policy", policy), env.states, env.actions, unmasked)
+    return _GreedyFollower({}, {}, epsilon=0.0, initial=choices, **options)
 
 
 def rollout(
@@ -69,10 +91,11 @@ def rollout(
 
     `policy` is an array, a dict, an agent or a solution; by default it is uniform over the legal actions.
     `max_steps` caps each episode, in place of the environment's time limit. On a table, a policy that can
-    run for ever without a cap is an error.
+    run for ever without a cap is an error. Where a mask rules out an agent's action, a legal one is drawn.
     """
     episodes = whole("episodes", episodes, 1, MAX_POINTS)
-    follower = _Follower({}, {}, policy=policy, gamma=gamma, seed=seed)
+    env = environment(env)
+    follower = _follower(env, policy, gamma=gamma, seed=seed)
     returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
     follower.scores = {"discounted_returns": returns, "truncations": truncated}
     history = follower.learn(env, episodes=episodes, max_steps=max_steps, record=record, progress=progress)

@@ -113,8 +113,8 @@ def require_an_end(agent: "Agent", stage: Stage, arrays: dict[str, Any]) -> None
     state = endless_state(stage.env, arrays.get("legal") if policy is None else policy > 0)
     if state is not None:
         under = "" if policy is None else " under this policy"
-        remedy = "use a TD method" if agent._whole_episodes else "count steps= and not episodes="
+        remedy = ", or use a TD method" if agent._whole_episodes else ", or count steps= and not episodes="
         raise ValueError(
             f"an episode that reaches state {stage.env.states[state]!r} can never end{under}; "
-            f"set max_steps, or {remedy}"
+            f"set max_steps{'' if agent._rule == 'rollout' else remedy}"
         )
