@@ -10,7 +10,7 @@ from pyrltab._checks import number, whole
 from pyrltab._engine import ACTING, RULES, Core
 from pyrltab._typing import Array, Bools, Floats, frozen
 from pyrltab.agents import faults, learning, memory, replaying, snapshots
-from pyrltab.agents.fitting import Fit, Scope, checked_mask, declared_scope, fit, stated_rows
+from pyrltab.agents.fitting import Fit, Scope, checked_mask, declared_scope, fit, stated_rows, within_declared
 from pyrltab.agents.history import History
 from pyrltab.agents.worlds import Stage
 from pyrltab.models import inputs
@@ -275,7 +275,7 @@ class Agent(Core):
         """Roughly how many values a step may touch."""
         return (1 + self._sized().shape[1] / 8) * (1 + int(self._settings["planning_steps"]))
 
-    # The engine calls these five.
+    # The engine calls the rest.
 
     def _index_of_label(self, label: Any, kind: str) -> int:
         labels = self._sized().states if kind == "state" else self._sized().actions
@@ -289,8 +289,14 @@ class Agent(Core):
         return checked_mask(self, state, mask, may_be_empty)
 
     def _add_masks(self) -> None:
+        self._set_masks(self.legal)
+
+    def _forget_masks(self) -> None:
+        self._set_masks(within_declared(self, self._sized(), None, None))
+
+    def _set_masks(self, legal: Bools | None) -> None:
         arrays = dict(self._arrays)
-        memory.set_legal(arrays, self.legal)
+        memory.set_legal(arrays, legal)
         self._swap_arrays(arrays)
 
     def _refuse(self, reason: str, state: int, action: int, reward: float, next_state: int) -> NoReturn:

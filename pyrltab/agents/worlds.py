@@ -88,15 +88,11 @@ def _fit(agent: "Agent", env: Environment) -> Fit:
         return fit(agent, scope, within_declared(agent, scope, env.legal, needed), needed)
     if isinstance(env, CompiledEnv):
         legal = within_declared(agent, scope, env.legal, None)
-    elif agent._scope is not None and agent._scope.source == "stepped" and _is_same_object(agent._stage, env):
-        legal = agent._arrays.get("legal")  # the masks that it has shown so far
+    elif agent._scope is not None and agent._scope.source == "stepped":
+        legal = agent._arrays.get("legal")  # the masks shown so far, kept unless this reset shows none
     else:
         legal = within_declared(agent, scope, None, None)
     return fit(agent, scope, legal, stated_rows(agent, scope))
-
-
-def _is_same_object(stage: Stage | None, env: Stepped) -> bool:
-    return stage is None or stage.given is None or getattr(stage.given, "env", None) is env.env
 
 
 def _with_exploring_starts(env: Environment) -> MDP:

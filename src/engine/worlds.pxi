@@ -93,6 +93,8 @@ cdef class PythonWorld(World):
             observation, info = self.reset()
         else:
             observation, info = self.reset(seed=<uint64_t>(self.seed_source * 4294967296.0))
+            if self.core.agent.legal != NULL and not (info and info.get("action_mask") is not None):
+                self.core._forget_masks()
         self.seeded = True
         state[0] = self.arrive(observation, info, False, False)
         return PYRLTAB_CONTINUE

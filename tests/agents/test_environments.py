@@ -1,5 +1,6 @@
 """Agents in Gymnasium's environments and in a user's own."""
 
+import pickle
 import random
 
 import gymnasium as gym
@@ -164,11 +165,14 @@ def test_each_call_resets_a_stepped_environment_with_a_new_seed_and_closes_the_o
     assert env.seeds[2:] == [None]
 
 
-def test_masks_belong_to_the_environment_that_showed_them():
+def test_masks_are_kept_from_call_to_call_until_an_environment_shows_none():
     masked, free = Scripted(masks=[[1, 0], [0, 1], [1, 1]]), Scripted()
     agent = rl.QLearning(gamma=0.5, epsilon=1, seed=0)
     agent.learn(masked, steps=100)
     assert masked.taken == {(0, 0), (1, 1), (2, 0), (2, 1)}
+    agent.learn(Scripted(masks=masked.masks), episodes=0)
+    assert agent.legal.tolist() == masked.masks
+    agent = pickle.loads(pickle.dumps(agent))
     agent.learn(free, steps=100)
     assert len(free.taken) == 6
 
