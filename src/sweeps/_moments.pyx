@@ -47,7 +47,7 @@ def moments_of(const double[:, ::1] curves, const double[::1] weights):
         for run in range(runs):
             load(&stack[depth, 0, 0], &curves[run, 0], &weights[0], size)
             depth, carry = depth + 1, run
-            while carry & 1 or (run == runs - 1 and depth > 1):
+            while depth > 1 and (carry & 1 or run == runs - 1):
                 depth, carry = depth - 1, carry >> 1
                 absorb(&stack[depth - 1, 0, 0], &stack[depth, 0, 0], width)
     return room[0].copy()
