@@ -60,6 +60,13 @@ def model_by_pandas(path: Path) -> tuple[int, float]:
     return len(outcomes), float(probability @ outcomes["mean"])
 
 
+def scan_by_duckdb(path: Path) -> Any:
+    """Parse every cell and keep nothing: the least that reading through DuckDB can cost."""
+    import duckdb
+
+    return duckdb.read_csv(str(path)).aggregate("count(columns(*))").fetchall()
+
+
 def measure(job: Callable[[Path], Any], library: str, path: Path) -> tuple[float, Any, float]:
     """Seconds, result and peak megabytes, in a process that has done nothing else."""
     __import__(library)
@@ -77,12 +84,17 @@ def file_to_model(rows: int) -> Iterator[str]:
             path, columns = Path(folder, "log.csv"), random_walks(size).to_columns()
             pl.DataFrame(columns).drop("truncated", "behavior_probability").write_csv(path)
             runs = []
-            for job, library in ((model_by_pyrltab, "duckdb"), (model_by_pandas, "pandas")):
+            for job, library in (
+                (model_by_pyrltab, "duckdb"),
+                (model_by_pandas, "pandas"),
+                (scan_by_duckdb, "duckdb"),
+            ):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                     runs.append(pool.submit(measure, job, library, path).result())
-        (ours, our_model, our_peak), (theirs, their_model, their_peak) = runs
+        (ours, our_model, our_peak), (theirs, their_model, their_peak), (scan, _, _) = runs
         np.testing.assert_allclose(our_model, their_model)
         yield f"CSV to model, {size:,} rows | {ours:.2f} s | pandas {theirs:.2f} s | {theirs / ours:.1f}x"
+        yield f"The same | {ours:.2f} s | DuckDB's scan alone {scan:.2f} s | {scan / ours:.1f}x"
         peaks = f"{our_peak:.0f} MB | pandas {their_peak:.0f} MB"
         yield f"Its peak memory | {peaks} | {their_peak / our_peak:.1f}x"
 
@@ -186,7 +198,7 @@ def main(quick: bool = False, parts: list[str] | None = None) -> None:
         for line in jobs[part](10**6 if quick else 10**7):
             print(f"| {line} |", flush=True)
     if "estimators" in parts:
-        estimators(10 if quick else 200)
+        estimators(10 if quick else 400)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import choice
-from pyrltab._typing import Array, Bools, Ints
+from pyrltab._models import order_by_pair
+from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs.named_states import terminal_states
 from pyrltab.logs.tables.headings import simplified
 from pyrltab.logs.tables.reading import EMPTY, Table, open_source
 from pyrltab.models.labels import Labels
+
+SORT_BLOCK = 16_384
 
 HOW_EPISODES_END = (
     "the table does not say how episodes end. Name a column of flags with terminated=, or list the terminal "
@@ -29,31 +32,25 @@ def read_log(
     """The checked columns and labels of an `Experience`."""
     ends = None if ends is None else choice("ends", ends, ("terminated", "truncated"))
     with open_source(source) as opened:
-        rows = _Rows(Table(opened, wanted, ["state", "reward"]), states, actions, wanted["time"] is not None)
+        rows = _Rows(Table(opened, wanted, ["state", "reward"]), states, wanted["time"] is not None)
         if "next_state" in rows.table:
             rows.end_given_transitions(terminal, ends)
         else:
             rows.link_to_next_rows(terminal, ends)
-        return rows.finish()
+        return rows.finish(actions)
 
 
 class _Rows:
     """A log's columns, put in order of episode and time. `last` marks the final row of each episode id."""
 
-    def __init__(self, table: Table, states: Any, actions: Any, is_time_named: bool) -> None:
+    def __init__(self, table: Table, states: Any, is_time_named: bool) -> None:
         self.table = table
         roles = [role for role in ("state", "next_state") if role in table]
         self.states, (state, *next_state) = table.labels(roles, states)
         table.require(state != EMPTY, "state")
         self.order, self.last = _arrange(table, is_time_named)
         self.state, self.next_state = state[self.order], (next_state or [state])[0][self.order]
-        action: Ints = np.zeros(len(table), np.int32)
-        self.actions = Labels.range(1)
-        if "action" in table:
-            self.actions, (action,) = table.labels(["action"], actions)
-        elif actions is not None or "behavior_probability" in table:
-            raise ValueError("the table has no action column; name it with action=")
-        self.action, self.reward = action[self.order], table.numbers("reward")[self.order]
+        self.reward = table.numbers("reward")[self.order]
         self.flags = {role: table.flags(role)[self.order] for role in ("terminated", "truncated")}
         self.terminated, self.truncated = (self.flags[role] == 1 for role in ("terminated", "truncated"))
         if "terminated" in table and simplified(table.heading("terminated")).startswith("'done"):
@@ -87,7 +84,8 @@ class _Rows:
         is_flagged = self.terminated | self.truncated
         stops = self.last | is_flagged
         is_unpaid = np.isnan(self.reward) | (self.reward == 0)
-        is_final = (self.action == EMPTY) & is_unpaid & (stops | np.roll(is_flagged, 1))
+        is_idle = "action" in self.table and self.table.empty_rows("action")[self.order]
+        is_final = is_idle & is_unpaid & (stops | np.roll(is_flagged, 1))
         is_left = ~is_final & ~self.last & (~is_flagged | _next(is_final))
         is_terminal = terminal_states(terminal, self.states, self.state[is_left])[self.state]
         self.require(
@@ -122,26 +120,38 @@ class _Rows:
         else:
             self.truncated |= is_open
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self, actions: Any) -> dict[str, Any]:
         table, unused = self.table, self.unused
         if unused.all():
             raise ValueError("the table holds no transition: no episode has a second row")
         unused_in_table = np.empty_like(unused)
         unused_in_table[self.order] = unused
         table.require_numbers("reward", unused_in_table)
-        self.require((self.action != EMPTY) | unused, "action")
+        actions, action = self._actions(actions, unused_in_table)
         for role, flags in self.flags.items():
             self.require((flags != EMPTY) | unused, role)
-        names = ("state", "action", "reward", "next_state", "terminated", "truncated")
-        columns = {name: getattr(self, name) for name in names}
+        names = ("state", "reward", "next_state", "terminated", "truncated")
+        columns = {name: getattr(self, name) for name in names} | {"action": action[self.order]}
         if (role := "behavior_probability") in table:
             table.require_numbers(role, unused_in_table)
             chance = columns[role] = table.numbers(role)[self.order]
             self.require(((chance > 0) & (chance <= 1)) | unused, role, "it must be above 0 and at most 1")
         if unused.any():
             columns = {name: column[~unused] for name, column in columns.items()}
-        about = {"states": self.states, "actions": self.actions, "has_actions": "action" in table}
+        about = {"states": self.states, "actions": actions, "has_actions": "action" in table}
         return {"behavior_probability": None} | columns | about
+
+    def _actions(self, declared: Any, unused: Bools) -> tuple[Labels, Ints]:
+        table = self.table
+        if "action" not in table:
+            if declared is not None or "behavior_probability" in table:
+                raise ValueError("the table has no action column; name it with action=")
+            return Labels.range(1), np.zeros(len(table), np.int32)
+        if unused.any():
+            table.clear("action", unused)
+        labels, (action,) = table.labels(["action"], declared)
+        table.require((action != EMPTY) | unused, "action")
+        return labels, action
 
 
 def _next(column: Array) -> Array:
@@ -166,7 +176,7 @@ def _arrange(table: Table, is_time_named: bool) -> tuple[Ints | slice, Bools]:
     changes = episode[1:] != episode[:-1]
     is_grouped = np.count_nonzero(changes) == n_episodes - 1
     if not is_grouped or (time is not None and not ((time[1:] >= time[:-1]) | changes).all()):
-        order = np.argsort(episode, kind="stable") if time is None else np.lexsort((time, episode))
+        order = _sorted_rows(episode, time)
         changes = np.diff(episode[order]) != 0
     if time is not None and "next_state" not in table:
         is_tied = (np.diff(time[order]) == 0) & ~changes
@@ -175,3 +185,14 @@ def _arrange(table: Table, is_time_named: bool) -> tuple[Ints | slice, Bools]:
             raise table.fault(np.arange(len(table))[order][is_tied.argmax() + 1], "time", problem)
     last[:-1], last[-1] = changes, "episode" in table
     return order, last
+
+
+def _sorted_rows(episode: Ints, time: Floats | None) -> Ints:
+    """A stable order. Times are sorted a few episodes at once, which stays in the cache and heeds Ctrl-C."""
+    starts = np.concatenate([[0], np.cumsum(np.bincount(episode))]).astype(np.int64)
+    order = order_by_pair(episode.astype(np.int64), starts.copy())
+    if time is not None:
+        edges = starts[np.searchsorted(starts, np.arange(0, len(order), SORT_BLOCK))]
+        for rows in np.split(order, np.unique(edges)):
+            rows[:] = rows[np.lexsort((time[rows], episode[rows]))]
+    return order

@@ -111,6 +111,20 @@ def test_cells_that_are_no_numbers_lose_no_row(saved):
     assert rl.Experience.from_table(saved(text), terminal="end").reward.tolist() == [1, 2]
 
 
+def test_a_placeholder_in_a_final_row_is_no_action(saved):
+    path = saved("episode,state,action,reward\n1,a,10,1\n1,b,2,1\n1,end,NA,NA\n")
+    assert rl.Experience.from_table(path, terminal="end").actions == [2, 10]
+
+
+def test_dates_are_ordered_across_zones_and_never_guessed(saved):
+    text = (
+        "episode,time,state,reward\n1,2024-03-31T09:00-05:00,a,3\n1,2024-03-31 12:00,a,2\n1,2024/03/31,a,1\n"
+    )
+    assert rl.Experience.from_table(saved(text), ends="terminated").reward.tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="row 3, column 'time'"):
+        rl.Experience.from_table(saved(text.replace("2024/03/31", "01/02/24")), ends="terminated")
+
+
 def test_state_and_next_state_share_one_type(saved):
     assert rl.Experience.from_table(saved(HEADER + "1,go,0,2.0,0\n2,go,0,,1\n")).states == [1, 2]
     log = rl.Experience.from_table(saved(HEADER + "1,go,0,2,0\n2,go,0,end,1\n"), states=[2, 1, "end"])

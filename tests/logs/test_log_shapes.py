@@ -112,6 +112,7 @@ def test_what_the_table_does_not_settle_is_asked(columns, options, message):
         np.arange(12),
         np.arange(12).astype(str),
         np.datetime64("2024-01-01T00") + np.arange(12),
+        pd.date_range("2024-10-27", periods=12, freq="30min", tz="Europe/Paris"),
         [f"2024-01-01T12:00{-hours:+03}:00" for hours in range(12)],
     ],
 )
@@ -121,6 +122,12 @@ def test_interleaved_rows_are_put_in_order(times):
     log = rl.Experience.from_table(pd.DataFrame(columns).iloc[order], ends="terminated")
     assert [episode.reward.tolist() for episode in log.episodes] == [[0, 2, 4, 6, 8, 10], [1, 3, 5, 7, 9, 11]]
     assert not log.has_actions
+
+
+def test_a_long_shuffled_log_is_put_in_order():
+    step = np.random.default_rng(0).permutation(60_000)
+    columns = {"episode": np.sqrt(step).astype(int), "t": step, "state": step % 3, "reward": step}
+    assert np.array_equal(rl.Experience.from_table(columns, ends="terminated").reward, np.arange(60_000))
 
 
 def test_an_error_names_the_row_of_the_table_not_of_the_sorted_log():

@@ -53,13 +53,17 @@ def connect(path: Path) -> Iterator[Any]:
         connection.execute("SET allowed_paths = ?", [[str(path), glob.escape(str(path))]])
         connection.execute(
             "SET enable_external_access = false; SET enable_progress_bar = false;"
-            "SET streaming_buffer_size = '32MB'; SET lock_configuration = true"
+            "SET streaming_buffer_size = '32MB'"
         )
         try:
             yield connection
         except duckdb.Error as error:
             kind = OSError if isinstance(error, duckdb.IOException) else ValueError
             raise kind(f"{path.name} {_reason(str(error))}") from error
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 def _reason(message: str) -> str:
@@ -83,8 +87,22 @@ def open_file(given: str | os.PathLike[str]) -> Iterator[Source]:
         yield (ParquetFile if path.suffix.lower() in PARQUET_SUFFIXES else CsvFile)(connection, path)
 
 
+def _as_double(at: int) -> str:
+    # DuckDB 2 moves a bare TRY_CAST into the CSV scan, where a failure rejects the whole line.
+    return f"CASE WHEN #{at + 1} IS NOT NULL THEN TRY_CAST(#{at + 1} AS DOUBLE) END"
+
+
 class File(Source):
+    _connection: Any
     _relation: Any
+
+    def dates(self, at: int) -> Floats:
+        self._connection.execute("SET TimeZone = 'UTC'")
+        text = f"trim(#{at + 1}::VARCHAR)"
+        # DuckDB would also take 01/02/24, as the 24th of February in the year 1.
+        is_year_first = f"regexp_matches({text}, '^[0-9]{{4}}[-/]')"
+        seconds = f"CASE WHEN {is_year_first} THEN epoch(TRY_CAST({text} AS TIMESTAMPTZ)) END"
+        return self._select([], [seconds])[1][0]
 
     def _select(self, texts: Sequence[str], numbers: Sequence[str]) -> tuple[list[Coded], list[Floats]]:
         query = ", ".join(f"{term} AS c{at}" for at, term in enumerate([*texts, *numbers]))
@@ -108,8 +126,7 @@ class CsvFile(File):
                 self.names = [(name or "").strip() for name in first_row[0]]
 
     def read(self, coded: Sequence[int], numeric: Sequence[int]) -> tuple[list[Coded], list[Floats]]:
-        # DuckDB 2 moves TRY_CAST into the scan, where a failure rejects the whole line. It leaves TRY alone.
-        columns = self._select([f"#{at + 1}" for at in coded], [f"TRY(#{at + 1}::DOUBLE)" for at in numeric])
+        columns = self._select([f"#{at + 1}" for at in coded], [_as_double(at) for at in numeric])
         rejects = self._connection.sql(
             "SELECT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
         ).fetchall()
@@ -137,7 +154,7 @@ def _fault(kind: str) -> str:
 
 class ParquetFile(File):
     def __init__(self, connection: Any, path: Path) -> None:
-        self.title = path.name
+        self.title, self._connection = path.name, connection
         self._relation = connection.read_parquet(glob.escape(str(path)), hive_partitioning=False)
         self.names = self._relation.columns
         self._types = [kind.id for kind in self._relation.types]
@@ -154,7 +171,7 @@ class ParquetFile(File):
 
     def _as_number(self, at: int) -> str:
         is_moment = self._types[at].startswith(("timestamp", "date"))
-        return f"epoch(#{at + 1})" if is_moment else f"TRY(#{at + 1}::DOUBLE)"
+        return f"epoch(#{at + 1})" if is_moment else _as_double(at)
 
 
 def _parser(kind: str) -> Callable[[str], Any]:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 from unicodedata import normalize
 
@@ -13,7 +12,7 @@ import numpy as np
 from pyrltab._columns import recode
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs.tables import spelling
-from pyrltab.logs.tables.coded import Coded, code_tuples
+from pyrltab.logs.tables.coded import Coded, code_array, code_tuples
 from pyrltab.logs.tables.files import open_file
 from pyrltab.logs.tables.headings import find_columns
 from pyrltab.logs.tables.sources import Frame, Source
@@ -113,12 +112,11 @@ class Table:
         """The time column as numbers in the same order."""
         if np.isfinite(self._numbers["time"]).all():
             return self._numbers["time"]
-        cells = self._cells("time")
-        seconds = cells.spread(map(_seconds, cells.values), np.float64)
+        seconds: Floats = self._source.dates(self._places["time"][0])[self._kept]
         if np.isnan(seconds).all() and np.isfinite(self._numbers["time"]).any():
             self.require_numbers("time")
         problem = "a time must be a number or an ISO 8601 date; time=False keeps the rows in their order"
-        self.require(~np.isnan(seconds), "time", problem)
+        self.require(np.isfinite(seconds), "time", problem)
         return seconds
 
     def flags(self, role: str) -> Array:
@@ -135,6 +133,21 @@ class Table:
             problem = f"{column.values[code]!r} is neither true nor false"
             raise self.fault(np.argmax(column.codes == code), role, problem)
         return column.spread(flags, np.int8)
+
+    def empty_rows(self, role: str) -> Bools:
+        parts = [self._coded[role, at] for at in self._places[role]]
+        is_empty: Bools = np.logical_or.reduce(
+            [part.spread(map(self._is_empty, part.values), np.bool_) for part in parts]
+        )
+        return is_empty
+
+    def clear(self, role: str, rows: Bools) -> None:
+        """Empty some cells, so that what they hold does not become a label."""
+        empty = "" if self._source.is_text else None
+        for at in self._places[role]:
+            codes, values = self._coded[role, at]
+            codes, used = code_array(np.where(rows, EMPTY, codes))
+            self._coded[role, at] = Coded(codes, [empty if code == EMPTY else values[code] for code in used])
 
     def labels(self, roles: Sequence[str], declared: Any = None) -> tuple[Labels, list[Ints]]:
         """The labels that these roles share, as declared or else sorted, and each role's indices or EMPTY."""
@@ -208,11 +221,3 @@ def _in_order(labels: list[Any]) -> list[Any]:
         return sorted(labels)
     except TypeError:
         return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
-
-
-def _seconds(cell: Any) -> float:
-    try:
-        moment = datetime.fromisoformat(str(cell).strip())
-    except ValueError:
-        return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, coded: Sequence[int], numeric: Sequence[int]) -> tuple[list[Coded], list[Floats]]:
         """Fresh copies of some columns as labels and others as numbers, with NaN for any other cell."""
+
+    @abstractmethod
+    def dates(self, at: int) -> Floats:
+        """A column of ISO 8601 dates as seconds, with NaN for any other cell. The default zone is UTC."""
 
     def explain_header(self) -> str:
         """A likely reason why a column is not among `names`."""
@@ -60,6 +65,10 @@ class Frame(Source):
     def read(self, coded: Sequence[int], numeric: Sequence[int]) -> tuple[list[Coded], list[Floats]]:
         return [self._coded(at) for at in coded], [self._numbers(at) for at in numeric]
 
+    def dates(self, at: int) -> Floats:
+        coded = self._coded(at)
+        return coded.spread(map(_seconds, coded.values), np.float64)
+
     def _coded(self, at: int) -> Coded:
         try:
             codes, values = _code(self._columns[at])
@@ -70,7 +79,8 @@ class Frame(Source):
     def _numbers(self, at: int) -> Floats:
         column = self._columns[at]
         if not isinstance(column, (list, tuple)) and not np.ma.is_masked(column):
-            array = np.asarray(column)
+            is_zoned = getattr(getattr(column, "dtype", None), "tz", None)  # pandas would give objects
+            array = np.asarray(column, "datetime64[us]" if is_zoned else None)
             if array.ndim == 1 and array.dtype.kind in "biuf":
                 return array.astype(np.float64)
             if array.ndim == 1 and array.dtype.kind in "mM":
@@ -82,8 +92,8 @@ class Frame(Source):
 def _code(column: Any) -> tuple[Any, Sequence[Any]]:
     """Each library's own way to tell a column's distinct values."""
     if hasattr(column, "factorize"):  # pandas
-        codes, values = column.factorize()
-        return np.where(codes < 0, len(values), codes), [*values.tolist(), None]
+        codes, values = column.factorize(use_na_sentinel=False)
+        return codes, values.tolist()
     if hasattr(column, "dictionary_encode"):  # Arrow
         column = column.combine_chunks() if hasattr(column, "combine_chunks") else column
         column = column.dictionary_decode() if hasattr(column, "dictionary_decode") else column
@@ -109,3 +119,11 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return np.nan
+
+
+def _seconds(cell: Any) -> float:
+    try:
+        moment = datetime.fromisoformat(str(cell).strip())
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
