@@ -41,9 +41,7 @@ def _fixed_point(
 ) -> Floats:
     """Solve V(s) = the mean, over the backups of s, of reward + gamma * carry * V(next_state)."""
     values = np.full(log.n_states, number("initial", initial))
-    # In whole episodes, every state that is reached is left again.
-    is_whole = log._first_break is None and log.terminated[log._offsets[1:] - 1].all()
-    if not is_whole and log._never_left.any():
+    if len(log._cuts) and log._never_left.any():
         values[log._never_left] = log.dead_end_value(gamma)
     if log.n_states <= MAX_DENSE_STATES:
         solved = values.copy()

@@ -95,7 +95,7 @@ def estimate(
         if terms.unknown:
             # What the log does not show may be as good or as bad as anything that it does.
             spread = question.rewards_to_go.max(initial=0) - question.rewards_to_go.min(initial=0)
-            below, above = below + terms.unknown * spread, above + terms.unknown * spread + terms.caution
+            below, above = below + terms.unknown * spread, above + terms.unknown * spread
     interval = float(value - below), float(value + above)
     size = terms.effective_sample_size
     return Estimate(value, interval, size, len(question.ones), method, confidence, problem)

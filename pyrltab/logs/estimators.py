@@ -16,15 +16,13 @@ from pyrltab.models.policy import policy_matrix
 class Terms(NamedTuple):
     """An estimate of sum(numerators) / sum(denominators).
 
-    `unknown` is the share of the policy's behaviour that the log does not show, and `caution` is how far the
-    rule for states never left has lowered the estimate.
+    `unknown` is the share of the policy's behaviour that the log does not show.
     """
 
     numerators: Floats
     denominators: Floats
     effective_sample_size: float
     unknown: float
-    caution: float
 
 
 class Question:
@@ -89,7 +87,7 @@ class Question:
 
     @cached_property
     def model(self) -> FittedPolicy:
-        return FittedPolicy(self.log, self.target, self.gamma)
+        return FittedPolicy(self.log, self.target, self.gamma, self.rewards_to_go.min(initial=0))
 
     def weights(self, *, relative: bool = False) -> Floats:
         """Each episode's product of ratios; if `relative`, scaled so that the largest is near 1."""
@@ -151,12 +149,12 @@ def doubly_robust(question: Question) -> Terms:
 
 
 def model_based(question: Question) -> Terms:
-    """The policy's value in `experience.to_mdp()`."""
+    """The policy's value in the log's model."""
     model, size = question.model, len(question.ones)
-    row_weights, errors, unknown, caution = model.reliance(question.first_states, question.ones)
+    row_weights, errors, unknown = model.reliance(question.first_states, question.ones)
     per_episode = np.add.reduceat(row_weights, question.offsets[:-1])
     sums = model.v[question.first_states] + errors
-    return Terms(sums, question.ones, _effective_size(per_episode), unknown / size, caution / size)
+    return Terms(sums, question.ones, _effective_size(per_episode), unknown / size)
 
 
 def _completed(
@@ -167,13 +165,13 @@ def _completed(
         raise ValueError(
             'the log cannot support this estimate: its weights pass 1e308; method="weighted" scales them'
         )
-    unknown, caution = max(_missing_weight(weights), question.share_never_logged()), 0.0
+    unknown = max(_missing_weight(weights), question.share_never_logged())
     if cuts.any():
         model, total = question.model, denominators.sum()
         reliance = model.reliance(question.last_states, cuts)
         sums = sums + cuts * model.v[question.last_states] + reliance.errors
-        unknown, caution = unknown + reliance.unknown / total, reliance.caution / total
-    return Terms(sums, denominators, _effective_size(weights), unknown, caution)
+        unknown += reliance.unknown / total
+    return Terms(sums, denominators, _effective_size(weights), unknown)
 
 
 def _effective_size(weights: Floats) -> float:

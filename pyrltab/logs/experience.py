@@ -14,7 +14,7 @@ from pyrltab._checks import number
 from pyrltab._logs import count_pairs
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.logs import arrays, model, targets
-from pyrltab.logs.dead_ends import DeadEnd
+from pyrltab.logs.dead_ends import DeadEnd, cautious_dead_end
 from pyrltab.logs.episodes import Episodes, concatenate, split
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
@@ -228,15 +228,15 @@ class Experience:
     @cached_property
     def _never_left(self) -> Bools:
         mask = np.zeros(self.n_states, np.bool_)
-        mask[self.next_state[~self.terminated]] = True
-        return mask & ~self.counts.any(axis=1)
+        mask[self.next_state[self._cuts]] = True
+        return mask & ~self.counts.any(axis=1) if mask.any() else mask
 
     @cached_property
     def _dead_end(self) -> DeadEnd:
-        return DeadEnd.of(self.reward, self.terminated)
+        return cautious_dead_end(self)
 
     def dead_end_value(self, gamma: float) -> float:
-        """The value of a state that was reached but never left: 0, or worse than any logged way on."""
+        """The value of a state that was reached but never left: 0, or worse than going on from any other."""
         return self._dead_end.value(number("gamma", gamma, 0, 1))
 
     def behavior_policy(self) -> Floats:
@@ -266,6 +266,12 @@ class Experience:
         begins[1:] |= self.terminated
         begins[1:] |= self.truncated
         return frozen(np.flatnonzero(begins).astype(np.int64, copy=False))
+
+    @cached_property
+    def _cuts(self) -> Ints:
+        """The rows at which a run stops without terminating."""
+        last = self._offsets[1:] - 1
+        return frozen(last[~self.terminated[last]])
 
     @cached_property
     def _first_break(self) -> int | None:

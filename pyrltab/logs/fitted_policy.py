@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrltab._typing import Bools, Floats, Ints
+from pyrltab.logs.dead_ends import DeadEnd
 from pyrltab.logs.experience import Experience
+from pyrltab.logs.model import estimated_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.models.outcomes import pair_of_each
 
@@ -17,25 +19,24 @@ class Reliance(NamedTuple):
         row_weights: how much the sum moves with each row's reward.
         errors: each episode's first-order effect on the sum. They add up to 0.
         unknown: the discounted number of times that the policy needs what the log does not hold.
-        caution: how far the rule for states never left pulls the sum below valuing them at 0.
     """
 
     row_weights: Floats
     errors: Floats
     unknown: float
-    caution: float
 
 
 class FittedPolicy:
-    """Where the policy wants an action that was never tried, the logger's choices stand in for it."""
+    """The logger's choices stand in for an untried action, and `worst_return` for a state never left."""
 
-    def __init__(self, log: Experience, target: Floats, gamma: float) -> None:
+    def __init__(self, log: Experience, target: Floats, gamma: float, worst_return: float) -> None:
         from pyrltab.solvers import evaluate
 
-        self._log, self._gamma, self._mdp = log, gamma, log.to_mdp()
+        self._log, self._gamma = log, gamma
+        self._mdp = estimated_mdp(log, 1, None, DeadEnd(worst_return, ending=1))
         is_tried, logged = log.counts > 0, log.behavior_policy()
         is_left = is_tried.any(axis=1)
-        self._stand_in = np.where(is_left, target.sum(axis=1, where=~is_tried), 0)
+        self._stand_in = np.where(is_left, target.sum(axis=1, where=~is_tried), log._never_left)
         self._policy = target * is_tried + self._stand_in[:, None] * logged
         self._policy[~is_left] = 1 / log.n_actions
         if gamma == 1:
@@ -58,11 +59,7 @@ class FittedPolicy:
         # The n rows of a pair fix their own mean, which leaves their errors too small.
         widening = np.sqrt(log.counts / np.maximum(log.counts - 1, 1))[log.state, log.action]
         errors = np.add.reduceat(per_row * widening * self.td_errors, log._offsets[:-1])
-        stuck, rule = occupancy[log._never_left].sum(), log._dead_end
-        entries = stuck * (1 - self._gamma + self._gamma * rule.ending)
-        return Reliance(
-            per_row, errors, float(occupancy @ self._stand_in + entries), float(-stuck * rule.reward)
-        )
+        return Reliance(per_row, errors, float(occupancy @ self._stand_in))
 
 
 def _can_end(mdp: MDP, support: Bools) -> Bools:

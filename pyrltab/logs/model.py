@@ -10,6 +10,7 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab._logs import tally_outcomes
 from pyrltab._typing import Array, Ints
+from pyrltab.logs.dead_ends import DeadEnd
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
 
@@ -17,10 +18,12 @@ if TYPE_CHECKING:
     from pyrltab.logs.experience import Experience
 
 
-def estimated_mdp(log: Experience, min_count: int, start: Any) -> MDP:
+def estimated_mdp(log: Experience, min_count: int, start: Any, dead_end: DeadEnd | None = None) -> MDP:
     from pyrltab.logs.named_states import start_by_label
 
     min_count = whole("min_count", min_count, 1)
+    if not len(log):
+        raise ValueError("the log is empty")
     pair, next_state, terminated, count, reward = tally_outcomes(log)
     totals = np.bincount(pair, count, log.n_states * log.n_actions).reshape(log.n_states, log.n_actions)
     is_kept = totals >= min_count
@@ -37,7 +40,7 @@ def estimated_mdp(log: Experience, min_count: int, start: Any) -> MDP:
         (pair[seen], (count / totals.flat[pair])[seen], next_state[seen], reward[seen], terminated[seen])
     ]
     if is_dead_end.any():
-        stuck, rule = np.flatnonzero(np.repeat(is_dead_end, log.n_actions)), log._dead_end
+        stuck, rule = np.flatnonzero(np.repeat(is_dead_end, log.n_actions)), dead_end or log._dead_end
         for chance, ends in ((rule.ending, True), (1 - rule.ending, False)):
             if chance:
                 columns = np.broadcast_arrays(stuck, chance, stuck // log.n_actions, rule.reward, ends)

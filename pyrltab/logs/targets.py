@@ -8,7 +8,7 @@ import numpy as np
 
 from pyrltab import _logs
 from pyrltab._checks import number, whole
-from pyrltab._typing import Floats, Ints
+from pyrltab._typing import Floats
 from pyrltab.models import inputs
 from pyrltab.models.policy import policy_matrix
 
@@ -20,7 +20,7 @@ def lambda_returns(log: Experience, values: Any, gamma: float, lam: float, polic
     gamma, lam = number("gamma", gamma, 0, 1), number("lam", lam, 0, 1)
     log.require_episodes("a return")
     if values is None and lam == 1:
-        cuts = _cuts(log)
+        cuts = log._cuts
         if len(cuts):
             raise ValueError(
                 f"the episode that stops at row {cuts[0]} did not terminate, so its return is unknown; pass "
@@ -54,20 +54,13 @@ def _table(log: Experience, values: Any) -> Floats:
     return inputs.floats("values", values)
 
 
-def _cuts(log: Experience) -> Ints:
-    """The rows at which an episode stops without terminating."""
-    last = log._offsets[1:] - 1
-    cuts: Ints = last[~log.terminated[last]]
-    return cuts
-
-
 def _following(log: Experience, table: Floats, policy: Any) -> Floats:
     """The value of what each row leads to: 0 after termination, else V(s'), or Q(s', a') as in SARSA."""
     if table.ndim == 1:
         following = table[log.next_state]
     else:
         following = table[log.next_state, np.roll(log.action, -1)]
-        if len(cuts := _cuts(log)):
+        if len(cuts := log._cuts):
             if policy is None:
                 raise ValueError(
                     f"no action follows row {cuts[0]}, where an episode was cut; pass policy= to take the "

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from logged import log_of, random_log
 from numpy.testing import assert_allclose
 
 import pyrltab as rl
+from pyrltab.models.graph import endless_state
 
 SEEDS = st.integers(0, 1000)
 
@@ -97,6 +98,24 @@ def test_an_unknown_state_never_beats_a_known_way_on(gamma, step, last):
     assert -np.inf < value < rl.batch_td(log, gamma)[2:].min()
     assert solution.policy[0] == 1
     assert_allclose([solution.v[1], rl.batch_td(log, gamma)[1], rl.batch_mc(log, gamma)[1]], value, rtol=1e-7)
+
+
+@given(SEEDS, st.sampled_from([0.5, 0.99, 1]))
+def test_a_dead_end_is_worse_than_going_on_in_any_log(seed, gamma):
+    """The comparison is with the other states' values when dead ends cost nothing."""
+    log = random_log(seed, rows=40, n_states=20, ending=0.3, cutting=0.2)
+    columns = log.state, log.action, -np.abs(log.reward), log.next_state
+    costly = rl.Experience.from_arrays(*columns, log.terminated, log.truncated)
+    ended = rl.Experience.from_arrays(*columns, log.terminated | log.dead_ends[log.next_state])
+    assume(endless_state(ended.to_mdp(), start=ended.legal.any(axis=1)) is None)
+    assert costly.dead_end_value(gamma) < rl.batch_td(ended, gamma).min()
+
+
+def test_one_unfinished_episode_does_not_swamp_a_large_log():
+    log = log_of(*[(0, 0, -1, 1, 0), (1, 0, -1, 0, 1)] * 5000, (0, 0, -1, 2, 0))
+    assert log.dead_end_value(1) == pytest.approx(-4, rel=0.01)
+    assert rl.batch_td(log, 1)[0] == pytest.approx(-2, abs=0.001)
+    assert rl.estimate(log, None, 1).interval == pytest.approx((-2, -2), abs=0.01)
 
 
 def test_without_costs_an_unknown_state_is_worth_nothing():
