@@ -1,7 +1,8 @@
 """rl.solve beside QuantEcon's DiscreteDP and mdpsolver, at gamma 0.99 and an error of 1e-6.
 
 Only solving is timed, from each package's own model object. Every answer is checked with a SciPy backup.
-`--large` builds and solves ten million states instead, and reports the peak memory.
+mdpsolver needs over a minute for the grids. `--large` builds and solves ten million states instead,
+and reports the peak memory.
 """
 
 import argparse
@@ -40,7 +41,7 @@ def random_model(n_states: int, n_actions: int, width: int) -> Arrays:
 
 
 def grid(side: int, scattered_rewards: bool = False) -> Arrays:
-    """Moves slip 0.8/0.1/0.1. Either each costs 1 until an absorbing corner, or each cell has its own reward."""
+    """Moves slip 0.8/0.1/0.1. Each costs 1 until an absorbing corner, or each cell has its own reward."""
     row, column = np.divmod(np.arange(side**2), side)
     steps = [(-1, 0), (0, 1), (1, 0), (0, -1)]
     moves = np.stack(

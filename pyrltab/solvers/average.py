@@ -11,9 +11,9 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import methods
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.crew import Crew
-from pyrltab.solvers.model import Model, Rounding, View
+from pyrltab.solvers.model import Model, View
 from pyrltab.solvers.results import AverageSolution
-from pyrltab.solvers.search import DEFAULT_MAX_ITER, Search
+from pyrltab.solvers.search import DEFAULT_MAX_ITER
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
 
@@ -34,9 +34,10 @@ def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None 
         model = _restarting(view)
         # A restart takes no time, so it is not charged the gain.
         duration = (np.arange(model.n_states) < mdp.n_states).astype(np.float64)
-        policy = _far_sighted(model, view.rounding)
+        # Slight discounting nearly always gives the answer, and more quickly.
+        policy = methods.far_sighted(model, view.rounding, 100 * max(model.n_states, 100))
         caution, seen = 1, set[int]()
-        for iterations in range(1, max_iter + 1):  # noqa: B007
+        for iterations in range(1, max_iter + 1):
             gain, bias = _gain_and_bias(model.chain(policy), duration)
             scale = float(np.abs(model.reward[policy]).max())
             slack = view.rounding.slack(scale + float(np.abs(bias).max()))
@@ -56,7 +57,8 @@ def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None 
     if gain[best] - gain[worst] > 10 * SAME_GAIN * scale:
         raise ValueError(
             f"the best gain depends on the state: {gain[best]:.9g} from {mdp.states[best]!r}, but "
-            f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, or use solve with gamma < 1"
+            f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, "
+            "or use solve with gamma < 1"
         )
     return solution
 
@@ -75,12 +77,6 @@ def _restarting(view: View) -> Model:
         np.append(model.reward, 0),
         model.crew,
     )
-
-
-def _far_sighted(model: Model, rounding: Rounding) -> Ints:
-    """The best policy under slight discounting: nearly always the answer, and quicker to find."""
-    search = Search(model, 1 - 0.01 / max(model.n_states, 100), rounding)
-    return methods.automatic(search, search.lower_bound()).greedy
 
 
 def _gain_and_bias(chain: Model, duration: Floats) -> tuple[Floats, Floats]:

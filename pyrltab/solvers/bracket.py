@@ -23,7 +23,7 @@ MOST_ITERATIONS = 200
 
 
 def bracket(search: Search, v: Floats, policy: Ints, system: Sweeper | None = None) -> float:
-    """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none is found."""
+    """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none holds."""
     model, rounding, magnitude = search.model, search.rounding, float(np.abs(v).max())
     excess, error = np.empty(model.n_choices), np.empty(model.n_choices)
     model.run(_solvers.advantages, search.gamma, v, excess, error)
@@ -61,7 +61,8 @@ def _by_optimum(search: Search, padded: Model, policy: Ints) -> float:
     margin, inner = float(padded.reward.max()) / 3.01, search.under(padded, MOST_ITERATIONS)
     try:
         system = outward_sweeper(padded, search.gamma)
-        change = policy_iteration(inner, padded.zeros(), policy, system, margin / 2).backup.change
+        e = inner.evaluate(policy, padded.zeros(), system)
+        change = policy_iteration(inner, e, policy, system, margin / 2).backup.change
     except (EndlessGain, OutOfIterations):
         return math.inf
     return change.magnitude + change.largest if change.high + inner.slack(change) < margin else math.inf

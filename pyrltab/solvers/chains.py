@@ -71,7 +71,7 @@ class ClosedClasses:
 
 
 def chain_values(chain: Model, gamma: float) -> Floats:
-    """The value of every state and the end. At gamma 1, one from which rewards may never stop is not finite."""
+    """The value of every state and the end. At gamma 1, it is not finite where rewards may never stop."""
     classes = ClosedClasses(chain) if gamma == 1 else None
     if classes is None or classes.count == 0:
         return Equations(chain, gamma).make_accurate().values(chain.reward)

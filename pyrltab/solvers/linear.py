@@ -30,7 +30,7 @@ class Equations:
     """Solves with one chain's matrix. At gamma 1 the chain must be able to end from every state.
 
     Attributes:
-        head_start: the budget of elimination before the first Krylov step. After a solve it suits a like chain.
+        head_start: the budget of elimination before any Krylov step. After a solve, it suits a like chain.
     """
 
     def __init__(self, chain: Model, gamma: float, head_start: int = 0) -> None:
@@ -41,10 +41,12 @@ class Equations:
     def make_accurate(self) -> Self:
         """Insist on elimination if episodes are so long that only it keeps its digits."""
         if (1 - self.gamma) * LONGEST < 1 and not self._eliminate(self.head_start):
-            steps = self.values(np.ones(self.chain.n_states))[:-1]
+            steps = self._solve(np.ones(self.chain.n_states), None, transposed=False, enough=0.1)[:-1]
             longest = steps.max() if steps.min() > 0.5 else math.inf
             if longest > LONGEST and not self._eliminate(100 * FIRST_TURN) and longest > 1000 * LONGEST:
                 raise ConvergenceError(TOO_HARD)
+        if self._is_eliminated and self._elimination.has_underflowed:
+            raise ConvergenceError(TOO_HARD)
         return self
 
     def values(self, reward: Floats, guess: Floats | None = None) -> Floats:
@@ -55,10 +57,10 @@ class Equations:
         """The expected discounted number of visits to each state."""
         return np.maximum(self._solve(start, None, transposed=True)[:-1], 0)
 
-    def _solve(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats:
+    def _solve(self, right: Floats, guess: Floats | None, transposed: bool, enough: float = 0) -> Floats:
         chain = self.chain
         x = chain.zeros() if guess is None else guess.copy()
-        steps = self._iterate(right, x, transposed)
+        steps = self._iterate(right, x, transposed, enough)
         turn, finished = FIRST_TURN, self._eliminate(self.head_start)
         while not finished:
             with np.errstate(all="ignore"):
@@ -69,10 +71,9 @@ class Equations:
                         return x
             if turn > MOST_STEPS:
                 raise ConvergenceError(TOO_HARD, x[:-1])
-            # Elimination sits out if the next turn looks like the last that is needed.
-            is_nearly_done = to_go < before / 100 and to_go**3 < before**2
+            is_going_well = turn == FIRST_TURN and to_go**3 < before**2
             turn *= 2
-            finished = not is_nearly_done and self._eliminate(turn)
+            finished = not is_going_well and self._eliminate(turn)
         x[:-1] = right
         self._elimination.solve(x, transposed)
         require_finite(np.abs(x).max())
@@ -88,10 +89,9 @@ class Equations:
         """Eliminate for about as long as this many Krylov steps take."""
         if steps and not self._is_eliminated:
             size = self.chain.n_outcomes + 2 * self.chain.n_states
-            self._is_eliminated = self._elimination.advance(steps * (2 * size + 20_000))
-            self.head_start = (
-                2 * steps if self._is_eliminated and steps > self.head_start else self.head_start
-            )
+            self._is_eliminated = self._elimination.advance(steps * (3 * size + 40_000))
+            if self._is_eliminated and steps > self.head_start:
+                self.head_start = 2 * steps
         return self._is_eliminated
 
     @cached_property
@@ -102,15 +102,15 @@ class Equations:
         """With rewards of 1, the sweeper's own rewards are the factors by which it scales any."""
         return Sweeper(chain.with_reward(np.ones(chain.n_states)), self.gamma, order)
 
-    def _iterate(self, right: Floats, x: Floats, transposed: bool) -> Iterator[float]:
-        """Refine x in place. After each step, yield the factor by which the residual has yet to fall, or 0."""
+    def _iterate(self, right: Floats, x: Floats, transposed: bool, enough: float) -> Iterator[float]:
+        """Refine x in place. At each step, yield the factor by which the residual must yet fall, or 0."""
         chain = (self.chain.reversed() if transposed else self.chain).with_reward(right)
         ordered = self._sweeper(chain, self._ordered.order[::-1]) if transposed else self._ordered
         rounding = Rounding(_solvers.summation_depth(np.diff(chain.first_outcome).max()))
-        image, last = chain.zeros(), math.inf
+        image, last, random = chain.zeros(), math.inf, np.random.default_rng(0)
         while True:
             change = chain.follow(self.gamma, x, image)
-            slack = rounding.slack(change.magnitude)
+            slack = max(rounding.slack(change.magnitude), enough)
             require_finite(slack)
             if change.largest <= slack / 3 or last / 2 < change.largest <= slack:
                 yield 0
@@ -118,16 +118,19 @@ class Equations:
             # Scaled to 1, so that dot products neither overflow nor underflow.
             residual = ordered.inward((image - x) / last)[:-1] * ordered.model.reward
             correction = np.zeros(chain.n_states)
-            for share in _bicgstab(ordered, residual, correction, min(max(slack / last / 20, 1e-12), 0.01)):
+            # A sparse residual soon becomes orthogonal to itself, so the shadow is dense and patternless.
+            shadow, reduction = random.random(chain.n_states) - 0.5, min(max(slack / last / 20, 1e-12), 0.01)
+            for share in _bicgstab(ordered, residual, shadow, correction, reduction):
                 yield 1 + share * last / (slack or last)
             if np.isfinite(correction).all():
                 x[ordered.order] += last * correction
 
 
-def _bicgstab(system: Sweeper, right: Floats, x: Floats, reduction: float) -> Iterator[float]:
+def _bicgstab(system: Sweeper, right: Floats, shadow: Floats, x: Floats, reduction: float) -> Iterator[float]:
     """BiCGSTAB (van der Vorst, 1992), preconditioned by a Gauss-Seidel sweep each way.
 
-    Before each step it yields the share of the residual that is left. SciPy's cannot pause, and its dot products round differently with the number of BLAS threads.
+    Before each step it yields the share of the residual that is left. SciPy's cannot pause, and its dot
+    products round differently with the number of BLAS threads.
     """
 
     def dot(a: Floats, b: Floats) -> np.float64:
@@ -141,8 +144,6 @@ def _bicgstab(system: Sweeper, right: Floats, x: Floats, reduction: float) -> It
 
     none = np.zeros(len(x))
     residual = smooth(none, right)
-    # A sparse residual soon becomes orthogonal to itself, so the shadow is dense and patternless.
-    shadow = np.random.default_rng(0).random(len(x)) - 0.5
     direction, rho = residual.copy(), dot(shadow, residual)
     first = dot(residual, residual)
     goal = reduction**2 * first

@@ -1,5 +1,6 @@
 """The ways of finding optimal values. Each rises from a lower bound v, and returns its last backup."""
 
+import contextlib
 import math
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
-from pyrltab.solvers.model import Change, Model, MovingChain, require_finite
+from pyrltab.solvers.model import Change, Model, MovingChain, Overflow, Rounding, require_finite
 from pyrltab.solvers.relaxation import relax
 from pyrltab.solvers.search import Backup, Search
 
 MOST_POLICY_SWEEPS = 50
 SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
+AEON = 1e8  # steps
 FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
 
 
@@ -123,12 +125,11 @@ def policy_iteration(
 ) -> Stable:
     """Evaluate exactly and improve, until no state gains more than rounding, or `enough`.
 
-    At gamma 1 the first policy must be sure to end, and so will every later one. With `system`, sweeps carry
-    each improvement further, and may reach the tolerance by themselves.
+    `v` holds the values of `policy`. At gamma 1 that must be sure to end, and so will every later one. With
+    `system`, sweeps carry each improvement further, and may reach the tolerance by themselves.
     """
     model, caution = search.model, 1
     search.count(v)
-    v = search.evaluate(policy, v, system)
     while True:
         backup = search.backup(v)
         threshold = max(caution * search.slack(backup.change), enough)
@@ -152,6 +153,26 @@ def policy_iteration(
         # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
         if not np.sum(v - last) > 0:
             caution *= 2
+
+
+def undiscounted_start(search: Search, policy: Ints, system: Sweeper | None) -> tuple[Floats, Ints]:
+    """The values of a policy that ends, and the policy: the one given, unless it takes aeons to end.
+
+    Gains would be lost in the rounding of its values, so the best policy under slight discounting replaces it.
+    """
+    model = search.model
+    with contextlib.suppress(Overflow):
+        v = search.evaluate(policy, model.zeros(), system)
+        if float(np.abs(v).max()) <= AEON * float(np.abs(model.reward[policy]).max()):
+            return v, policy
+    policy = ending(model, far_sighted(model, search.rounding, AEON), policy)
+    return search.evaluate(policy, model.zeros(), system), policy
+
+
+def far_sighted(model: Model, rounding: Rounding, steps: float) -> Ints:
+    """The best policy under a discount that looks about this many steps ahead."""
+    search = Search(model, 1 - 1 / steps, rounding)
+    return automatic(search, search.lower_bound()).greedy
 
 
 def ending(model: Model, policy: Ints, fallback: Ints) -> Ints:
@@ -182,4 +203,5 @@ def automatic(search: Search, v: Floats) -> Backup:
     backup = search.backup(relax(search, system, v))
     if search.accepts(backup.change):
         return backup
-    return policy_iteration(search, backup.image, system.policy(), system).backup
+    policy = system.policy()
+    return policy_iteration(search, search.evaluate(policy, backup.image, system), policy, system).backup

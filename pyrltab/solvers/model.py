@@ -228,7 +228,7 @@ class MovingChain:
 
 
 class View:
-    """An MDP as a `Model`, and the way back to its states and actions. Arrays are shared where they can be."""
+    """An MDP as a `Model`, and the way back to its states and actions. It shares what arrays it can."""
 
     def __init__(self, mdp: MDP, crew: Crew) -> None:
         table, (n_states, n_actions) = mdp.outcomes, mdp.legal.shape
@@ -270,6 +270,10 @@ class View:
             return float(np.sum(self.mdp.start[starts] * v[: len(starts)][starts]))
 
 
+class Overflow(ValueError):
+    """Values beyond the range of floating point."""
+
+
 def require_finite(magnitude: float) -> None:
     if not math.isfinite(magnitude):
-        raise ValueError("the values are too large for floating point; scale the rewards down or lower gamma")
+        raise Overflow("the values are too large for floating point; scale the rewards down or lower gamma")

@@ -1,6 +1,7 @@
 """What the solvers return: arrays by index, rows by label, and columns for a data frame."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,8 +23,26 @@ class _ByLabel:
             if isinstance(value, np.ndarray):
                 frozen(value)
 
-    def _action_column(self, actions: Ints) -> list[Any]:
-        return list(map(list(self.actions).__getitem__, actions.tolist()))
+    def to_columns(self) -> dict[str, Array]:
+        """A row for each state, by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
+        from pyrltab.logs.tables.writing import plain_columns
+
+        return plain_columns(self._coded())
+
+    def to_table(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_columns`, as Parquet if the suffix says so and otherwise as CSV."""
+        from pyrltab.logs.tables.writing import write_table
+
+        write_table(path, self._coded())
+
+    def _coded(self) -> dict[str, Any]:
+        from pyrltab.logs.tables.coded import Coded
+
+        columns, labels = self._columns(), {"state": self.states, "action": self.actions}
+        return {name: Coded(data, labels[name]) if name in labels else data for name, data in columns.items()}
+
+    def _columns(self) -> dict[str, Array]:
+        return {"state": np.arange(len(self.states))}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,13 +111,11 @@ class Solution(_Values):
             self.actions[at] for at in np.flatnonzero(self.optimal_actions[self.states.index(state)]).tolist()
         ]
 
-    def to_columns(self) -> dict[str, list[Any] | Array]:
-        """Columns for a data frame: state, action and value; or with a horizon, step, state and action."""
-        states, actions = list(self.states), self._action_column(self.policy.ravel())
+    def _columns(self) -> dict[str, Array]:
         if self.horizon is None:
-            return {"state": states, "action": actions, "value": self.v}
-        steps = np.repeat(np.arange(self.horizon), len(states))
-        return {"step": steps, "state": states * self.horizon, "action": actions}
+            return super()._columns() | {"action": self.policy, "value": self.v}
+        step, state = np.divmod(np.arange(self.policy.size), len(self.states))
+        return {"step": step, "state": state, "action": self.policy.ravel()}
 
     def __repr__(self) -> str:
         bound = f"error_bound={self.error_bound:.2g}" if self.certified else "no certified error bound"
@@ -126,9 +143,8 @@ class Evaluation(_Values):
         """
         return frozen(self._count_visits())
 
-    def to_columns(self) -> dict[str, list[Any] | Array]:
-        """Columns for a data frame: state, value and occupancy."""
-        return {"state": list(self.states), "value": self.v, "occupancy": self.occupancy}
+    def _columns(self) -> dict[str, Array]:
+        return super()._columns() | {"value": self.v, "occupancy": self.occupancy}
 
     def __repr__(self) -> str:
         return f"Evaluation({self._setting()})"
@@ -157,9 +173,8 @@ class AverageSolution(_ByLabel):
         """The label of the policy's action in a state."""
         return self.actions[int(self.policy[self.states.index(state)])]
 
-    def to_columns(self) -> dict[str, list[Any] | Array]:
-        """Columns for a data frame: state, action and bias."""
-        return {"state": list(self.states), "action": self._action_column(self.policy), "bias": self.bias}
+    def _columns(self) -> dict[str, Array]:
+        return super()._columns() | {"action": self.policy, "bias": self.bias}
 
     def __repr__(self) -> str:
         return (

@@ -24,12 +24,12 @@ def start_values(mdp: MDP, policies: Any, gamma: float) -> Floats:
     policies = inputs.integers("policies", policies, (len(policies), mdp.n_states))
     if policies.dtype != np.int32:
         policies = np.clip(policies.astype(np.int64), -1, mdp.n_actions)
-    policies = np.require(policies, np.int32, "CA")
+    policies = np.require(policies, np.int32, ["C", "A"])
     view = View(mdp, Crew())
     model, starts = view.model, np.flatnonzero(mdp.start)
     choice_of = view.by_pair(np.arange(model.n_choices, dtype=np.int64), -1)
     values, solved_as = np.empty(len(policies)), np.empty(len(policies), np.int64)
-    budget = 500_000 + 50 * model.n_outcomes * model.n_states / model.n_choices
+    budget = 2_000_000 + 300 * model.n_outcomes * model.n_states / model.n_choices
     scorer = _solvers.PolicyScorer(model.rows, choice_of, starts, mdp.start[starts], gamma)
     scorer.score(policies, budget, values, solved_as)
 

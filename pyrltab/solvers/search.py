@@ -68,7 +68,7 @@ class Search:
             self._progress.advance(1)
 
     def lower_bound(self) -> Floats:
-        """Discounted values that every backup can only raise. In floating point too, they then cannot cycle."""
+        """Discounted values that backups can only raise, so that not even rounding can make them cycle."""
         worst = float(self.model.reward[self.model.myopic].min())
         v = self.model.zeros()
         v[:-1] = (min(worst, 0) if self.model.ends else worst) / (1 - self.gamma)
@@ -112,7 +112,7 @@ class Search:
         return (self.reach * self.spread(change) + slack / (1 - self.gamma)) * (1 + 1e-9)
 
     def wanted(self, magnitude: float) -> float:
-        """The tolerance. The default tightens for small values, so tiny rewards still give the right policy."""
+        """The tolerance. The default tightens for small values, so that tiny rewards decide the policy."""
         return self.tol or DEFAULT_TOL * min(magnitude, 1)
 
     def goal(self, change: Change) -> float:

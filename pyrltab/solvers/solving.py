@@ -88,14 +88,14 @@ def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool
         if method == "auto":
             backup = methods.automatic(search, v)
         elif method == "policy-iteration":
-            backup = methods.policy_iteration(search, v, search.backup(v).greedy).backup
+            backup = _improve_on(search, search.backup(v)).backup
         else:
             backup = _SWEEPS[method](search, v)
         bound = search.error_bound(backup.change)
         # Rounding held the bound up. The dearer bracket does better, above all where episodes are short.
         tolerable = 2 * DEFAULT_TOL if view.model.ends else DEFAULT_TOL * max(backup.change.magnitude, 2)
         if bound > (search.tol or tolerable):
-            policy, exact = methods.policy_iteration(search, backup.v, backup.greedy)
+            policy, exact = _improve_on(search, backup)
             tighter = bracket(search, exact.v, policy)
             if tighter < bound:
                 q = view.model.choice_values(search.gamma, exact.v)
@@ -104,6 +104,10 @@ def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool
         backup = search.backup(stop.v)
         return _report_backup(view, search, backup), search.accepts(backup.change)
     return _report_backup(view, search, backup), True
+
+
+def _improve_on(search: Search, backup: Backup) -> methods.Stable:
+    return methods.policy_iteration(search, search.evaluate(backup.greedy, backup.image), backup.greedy)
 
 
 def _report_backup(view: View, search: Search, backup: Backup) -> Solution:
@@ -115,14 +119,14 @@ def _report_backup(view: View, search: Search, backup: Backup) -> Solution:
 
 def _undiscounted(view: View, reduction: Reduction, search: Search, method: str) -> tuple[Solution, bool]:
     """Every method ends in policy iteration, which alone shows that the policy earns the values."""
-    model, policy = search.model, reduction.first_policy
-    v = model.zeros()
+    model = search.model
+    system = outward_sweeper(model, 1) if method == "auto" else None
     try:
+        v, policy = methods.undiscounted_start(search, reduction.first_policy, system)
         if method in _SWEEPS:
-            v = search.evaluate(policy, v)
             backup = _SWEEPS[method](search, v)
-            policy, v = methods.ending(model, backup.greedy, policy), backup.image
-        system = outward_sweeper(search.model, 1) if method == "auto" else None
+            policy = methods.ending(model, backup.greedy, policy)
+            v = search.evaluate(policy, backup.image)
         policy, exact = methods.policy_iteration(search, v, policy, system)
     except methods.EndlessGain as gain:
         raise ValueError(

@@ -46,12 +46,13 @@ class Reduction:
         self._original = original = view.model
         self._loops, group = free_loops(original)
         self._group = group
+        self._choices: Ints | None = None
         looping = np.flatnonzero(self._loops)
         stays = looping[np.unique(group[original.owner[looping]], return_index=True)[1]]
         usable, steps = self._sure_to_end(view, np.append(original.owner[looping], original.n_states))
         self._is_lost = steps < 0
         if not len(looping) and usable.all():
-            self.model, self._choices = original, None
+            self.model = original
         else:
             self._merge(usable & ~self._loops | original.mask(stays))
             steps = self.model.steps_to([self.model.n_states])
@@ -68,8 +69,8 @@ class Reduction:
         if (is_trap & view.mdp.reachable).any() or (model.reward[is_trap[model.owner]] > 0).any():
             state = int(np.argmax(is_trap * (1 + view.mdp.reachable)))
             raise ValueError(
-                f"at gamma 1 the value of state {view.mdp.states[state]!r} is unbounded: from there the episode "
-                "never ends and rewards never stop. Use gamma < 1, horizon= or solve_average"
+                f"at gamma 1 the value of state {view.mdp.states[state]!r} is unbounded: from there the "
+                "episode never ends and rewards never stop. Use gamma < 1, horizon= or solve_average"
             )
         while (usable & (is_lost := steps[model.owner] < 0)).any():
             usable &= ~is_lost
@@ -111,7 +112,7 @@ class Reduction:
         return v if self._choices is None else np.where(self._is_lost, -np.inf, v[self._merged])
 
     def policy(self, merged: Ints) -> Ints:
-        """The original model's policy: within a merged set, head for the state that has the chosen way out."""
+        """The original model's policy: within a merged set, head for the state with the chosen way out."""
         if self._choices is None:
             return merged
         model, chosen = self._original, self._choices[merged]

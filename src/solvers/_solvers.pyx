@@ -1,4 +1,4 @@
-"""Kernels of the exact solvers. They trust their arguments, which pyrltab.solvers builds from a checked MDP."""
+"""Kernels of the exact solvers. They trust their arguments, which are built from a checked MDP."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN, fabs

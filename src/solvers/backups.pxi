@@ -31,7 +31,7 @@ cdef double long_expectation(
 
 
 cdef inline double expectation(const Table* table, int64_t choice, const double* v) noexcept nogil:
-    """The mean of v over a choice's outcomes. Short rows are spelt out: a loop would cost more than they do."""
+    """The mean of v over a choice's outcomes. Short rows are spelt out, as a loop would cost more."""
     cdef int64_t first = table.first_outcome[choice]
     cdef int64_t count = table.first_outcome[choice + 1] - first
     cdef const double* p = table.weight + first

@@ -24,7 +24,6 @@ cdef struct Node:
     Links into  # until the state is removed, this has no weights and may list removed states
     double leak  # the chance of ending or being discounted away; once the state is removed, its pivot
     int32_t n_into
-    int32_t slot  # scratch: this state's place in the row being merged, or -1
     bint queued
     bint removed
 
@@ -44,21 +43,28 @@ cdef class Elimination:
     cdef Link* links
     cdef int32_t* order  # removed states, then the queue of those about to be
     cdef int32_t* waiting
+    cdef int32_t* slot  # scratch: each state's place in one row, or -1
+    cdef double* onward  # scratch: the weight of each link out of the state being removed, or 0
     cdef int32_t size, n_removed, n_queued, n_waiting
     cdef int64_t n_links, most_links, capacity, since_poll
     cdef double threshold, work
+    cdef readonly bint has_underflowed
 
     def __cinit__(self, int64_t n_states, int64_t n_outcomes):
         self.most_links = MOST_FILL + 8 * n_states + 2 * n_outcomes
         self.nodes = <Node*>resized(NULL, n_states * sizeof(Node))
         self.order = <int32_t*>resized(NULL, n_states * sizeof(int32_t))
         self.waiting = <int32_t*>resized(NULL, n_states * sizeof(int32_t))
+        self.slot = <int32_t*>resized(NULL, n_states * sizeof(int32_t))
+        self.onward = <double*>resized(NULL, n_states * sizeof(double))
 
     def __dealloc__(self):
         free(self.nodes)
         free(self.links)
         free(self.order)
         free(self.waiting)
+        free(self.slot)
+        free(self.onward)
 
     def begin(self, Rows chain, double gamma):
         cdef int32_t state
@@ -99,8 +105,10 @@ cdef class Elimination:
         row.length += 1
         return 0
 
-    cdef int load(self, const Table* table, const int64_t* choice, int32_t size, double gamma) except -1 nogil:
-        """Start on the first `size` states in `waiting`, which under `choice` must lead only to each other."""
+    cdef int load(
+        self, const Table* table, const int64_t* choice, int32_t size, double gamma
+    ) except -1 nogil:
+        """Start on the first `size` states in `waiting`, which `choice` must not lead out of."""
         cdef int32_t i, j, state, target
         cdef int64_t outcome, first, last
         cdef double weight
@@ -109,24 +117,25 @@ cdef class Elimination:
         self.n_removed = self.n_queued = self.n_links = 0
         self.threshold = self.work = 0
         for i in range(size):
-            self.nodes[self.waiting[i]] = Node(Links(0, 0, 0), Links(0, 0, 0), 1 - gamma, 0, -1, False, False)
+            self.nodes[self.waiting[i]] = Node(Links(0, 0, 0), Links(0, 0, 0), 1 - gamma, 0, False, False)
+            self.slot[self.waiting[i]], self.onward[self.waiting[i]] = -1, 0
         for i in range(size):
             state = self.waiting[i]
             node = &self.nodes[state]
             first, last = table.first_outcome[choice[state]], table.first_outcome[choice[state] + 1]
             self.reserve(&node.out, min(last - first, size))
             for outcome in range(first, last):
-                target, weight = table.target[outcome], gamma * table.weight[outcome]
+                target, weight = table.target[outcome], larger(gamma * table.weight[outcome], FAINTEST)
                 if target == table.n_states:
                     node.leak += weight
-                elif self.nodes[target].slot >= 0:
-                    self.links[node.out.start + self.nodes[target].slot].weight += weight
+                elif self.slot[target] >= 0:
+                    self.links[node.out.start + self.slot[target]].weight += weight
                 elif target != state:
-                    self.nodes[target].slot = node.out.length
+                    self.slot[target] = node.out.length
                     self.nodes[target].n_into += 1
                     self.append(&node.out, target, weight)
             for j in range(node.out.length):
-                self.nodes[self.links[node.out.start + j].state].slot = -1
+                self.slot[self.links[node.out.start + j].state] = -1
             poll(&self.since_poll, last - first)
         for i in range(size):
             self.reserve(&self.nodes[self.waiting[i]].into, self.nodes[self.waiting[i]].n_into)
@@ -168,7 +177,7 @@ cdef class Elimination:
                     self.waiting[kept] = state
                     kept += 1
                     cheapest = smaller(cheapest, self.cost(state))
-            if kept > 0.9 * self.n_waiting and self.affords(budget):
+            if kept > 0.98 * self.n_waiting and self.affords(budget):
                 self.threshold = larger(1.3 * self.threshold, cheapest)
             self.work += self.n_waiting
             poll(&self.since_poll, self.n_waiting)
@@ -180,8 +189,11 @@ cdef class Elimination:
         cdef Node* node = &self.nodes[state]
         cdef double pivot = node.leak, weight
         cdef int32_t i, source, kept = 0
+        cdef Link link
         for i in range(node.out.length):
-            pivot += self.links[node.out.start + i].weight
+            link = self.links[node.out.start + i]
+            pivot += link.weight
+            self.onward[link.state] = link.weight
         for i in range(node.into.length):
             source = self.links[node.into.start + i].state
             if not self.nodes[source].removed:
@@ -189,45 +201,57 @@ cdef class Elimination:
                 self.links[node.into.start + kept] = Link(source, weight)
                 kept += 1
                 self.enqueue(source, 0)
+        self.has_underflowed |= pivot < 1e30 * FAINTEST
         node.into.length, node.leak, node.removed = kept, pivot, True
         for i in range(node.out.length):
-            self.nodes[self.links[node.out.start + i].state].n_into -= 1
-            self.enqueue(self.links[node.out.start + i].state, 0)
+            link = self.links[node.out.start + i]
+            self.onward[link.state] = 0
+            self.nodes[link.state].n_into -= 1
+            self.enqueue(link.state, 0)
         return 0
 
     cdef double bypass(self, int32_t source, int32_t state, double pivot) except -1 nogil:
         """Replace the link from source to state by links to the state's successors. Return its weight."""
-        cdef Node* nodes = self.nodes
-        cdef Links* row = &nodes[source].out
-        cdef Links onward = nodes[state].out
-        cdef Link link
-        cdef int32_t i, place
+        cdef Node* node = &self.nodes[source]
+        cdef Link* links = self.links + node.out.start
+        cdef const double* onward = self.onward
+        cdef int32_t i = 0, missing = self.nodes[state].out.length - (onward[source] > 0)
         cdef double weight, share
-        for i in range(row.length):
-            nodes[self.links[row.start + i].state].slot = i
-        place = nodes[state].slot
-        weight = self.links[row.start + place].weight
-        row.length -= 1
-        self.links[row.start + place] = self.links[row.start + row.length]
-        nodes[self.links[row.start + place].state].slot = place
+        while links[i].state != state:
+            i += 1
+        weight = links[i].weight
+        node.out.length -= 1
+        links[i] = links[node.out.length]
         share = weight / pivot if pivot > 0 else 0
         if pivot == 0:
-            nodes[source].leak += weight
-        elif nodes[state].leak > 0:
-            nodes[source].leak += larger(share * nodes[state].leak, FAINTEST)
+            node.leak += weight
+        elif self.nodes[state].leak > 0:
+            node.leak += larger(share * self.nodes[state].leak, FAINTEST)
+        for i in range(node.out.length):
+            links[i].weight += share * onward[links[i].state]
+            missing -= onward[links[i].state] > 0
+        if missing:
+            self.fill_in(source, self.nodes[state].out, share)
+        self.work += 30 + node.out.length * (3 if missing else 1)
+        poll(&self.since_poll, node.out.length)
+        return weight
+
+    cdef int fill_in(self, int32_t source, Links onward, double share) except -1 nogil:
+        """Give source those of the onward links that it lacks."""
+        cdef Links* row = &self.nodes[source].out
+        cdef Link link
+        cdef int32_t i
+        for i in range(row.length):
+            self.slot[self.links[row.start + i].state] = i
         for i in range(onward.length):
             link = self.links[onward.start + i]
-            if nodes[link.state].slot >= 0:
-                self.links[row.start + nodes[link.state].slot].weight += share * link.weight
-            elif link.state != source:
+            if self.slot[link.state] < 0 and link.state != source:
                 self.append(row, link.state, larger(share * link.weight, FAINTEST))
-                self.append(&nodes[link.state].into, source, 0)
-                nodes[link.state].n_into += 1
+                self.append(&self.nodes[link.state].into, source, 0)
+                self.nodes[link.state].n_into += 1
         for i in range(row.length):
-            nodes[self.links[row.start + i].state].slot = -1
-        self.work += 4 + row.length + onward.length
-        poll(&self.since_poll, row.length + onward.length)
-        return weight
+            self.slot[self.links[row.start + i].state] = -1
+        return 0
 
     cdef void push(self, double* values, double* gross, bint transposed) noexcept nogil:
         """Forward substitution. If the chain might never end, `gross` must hold the rewards' magnitudes."""
@@ -237,7 +261,8 @@ cdef class Elimination:
         cdef double pivot
         for i in range(self.size):
             state = self.order[i]
-            row, pivot = self.nodes[state].out if transposed else self.nodes[state].into, self.nodes[state].leak
+            row = self.nodes[state].out if transposed else self.nodes[state].into
+            pivot = self.nodes[state].leak
             if pivot > 0 or gross == NULL:
                 values[state] /= pivot
             else:

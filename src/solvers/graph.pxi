@@ -29,7 +29,7 @@ cdef class Predecessors:
     def search(self, const int64_t[::1] goals, const uint8_t[::1] allowed=None):
         """Search backwards from distinct `goals`, through the allowed choices.
 
-        Return the states found, nearest first, and each state's fewest steps to a goal (-1 if there is no way).
+        Return the states found, nearest first, and each state's fewest steps to a goal (-1 for none).
         """
         cdef int64_t size = self.rows.table.n_states + 1
         cdef int64_t head = 0, tail = goals.shape[0], edge, since_poll = 0

@@ -67,7 +67,7 @@ cdef class PolicyScorer:
             choice = self.choice_of[state, action] if 0 <= action < self.choice_of.shape[1] else -1
             if choice < 0:
                 with gil:
-                    raise ValueError(f"policy {row} takes action {action} in state {state}, which is not legal")
+                    raise ValueError(f"policy {row} takes action {action} in state {state}; it is illegal")
             self.action[i], self.choice[state], self.system.waiting[i] = action, choice, state
             self.values[state], self.gross[state] = table.reward[choice], fabs(table.reward[choice])
             for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):

@@ -55,6 +55,23 @@ def test_a_chain_that_takes_aeons_to_end_keeps_its_digits():
     )
 
 
+def test_an_escape_too_rare_for_floating_point_is_refused():
+    rows = [
+        (
+            state,
+            0,
+            0.9 if (step > 0) == (state < 500) else 0.1,
+            min(max(state + step, 0), 999),
+            state + step == 1000,
+            state + step in (-1, 1000),
+        )
+        for state in range(1000)
+        for step in (-1, 1)
+    ]
+    with pytest.raises(rl.ConvergenceError, match="episodes are too long"):
+        rl.evaluate(table(*rows), None, 1)
+
+
 def test_a_wide_grid_that_takes_aeons_to_end_keeps_its_digits():
     grid = rl.envs.GridWorld(["G" * 1000] + ["." * 1000] * 19 + ["S" * 1000])
     down, up = (grid.actions.index(name) for name in ("down", "up"))

@@ -18,7 +18,7 @@ def test_backward_induction_matches_a_dense_loop(gamma, horizon):
     np.testing.assert_allclose(solution.q, q)
     np.testing.assert_array_equal(solution.policy, policy)
     assert solution.action(4, step=horizon - 1) == policy[-1][4]
-    assert solution.to_columns()["action"] == np.ravel(policy).tolist()
+    assert solution.to_columns()["action"].tolist() == np.ravel(policy).tolist()
 
     now, visits = mdp.start, 0
     for row in policy:

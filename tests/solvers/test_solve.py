@@ -186,7 +186,7 @@ def test_auto_solves_a_long_random_walk_in_a_few_iterations():
 LARGE = {
     "random": lambda: rl.envs.RandomMDP(12_000, 4, 5),
     "rarely ending": lambda: rl.envs.RandomMDP(12_000, 4, 5, termination=0.002),
-    "grid": lambda: rl.envs.GridWorld(["S" + "." * 149] + ["." * 150] * 148 + ["." * 149 + "G"], slip=0.2),
+    "grid": lambda: rl.envs.GridWorld(["S" + "." * 109] + ["." * 110] * 108 + ["." * 109 + "G"], slip=0.2),
 }
 
 

@@ -59,6 +59,19 @@ def test_goal_probabilities_on_a_random_lake(method):
     np.testing.assert_allclose(rl.evaluate(lake, solution, 1).v, solution.v, atol=1e-10)
 
 
+@pytest.mark.parametrize("leap", [2, 7])
+def test_the_route_with_fewest_steps_may_take_aeons(method, leap):
+    n, rows = 3000, []
+    for state in range(n):
+        rows += [
+            (state, 0, 0.1, min(state + leap, n - 1), -1, state + leap >= n),
+            (state, 0, 0.9, 0, -1, False),
+            (state, 1, 1, min(state + 1, n - 1), -1, state + 1 == n),
+        ]
+    solution = rl.solve(table(*rows, start=0), 1, method=method)
+    assert abs(solution.start_value + n) <= solution.error_bound < 1e-7
+
+
 def test_a_costly_loop_is_left(method):
     solution = rl.solve(table((0, 0, 1, 0, -1, False), (0, 1, 1, 0, -1, True)), 1, method=method)
     assert (solution.v, solution.policy) == ([-1], [1])
