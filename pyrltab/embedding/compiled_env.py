@@ -144,10 +144,7 @@ class CompiledEnv(Env):
         return self.__copy__()
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a CompiledEnv holds addresses in this process, so it cannot be pickled or sent to another; "
-            "it runs without the GIL, so threads serve in place of local processes"
-        )
+        raise TypeError("a CompiledEnv holds addresses in this process, so it cannot be pickled")
 
     def __repr__(self) -> str:
         limit = "" if self.max_steps is None else f", max_steps={self.max_steps}"

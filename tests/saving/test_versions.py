@@ -66,3 +66,11 @@ def test_an_old_log(folder):
     columns = log.state, log.action, log.reward, log.next_state, log.terminated
     assert list(zip(*columns, strict=True)) == EPISODE
     assert log.behavior_probability.tolist() == [0.5, 0.5, 0.5, 1]
+
+
+def test_an_old_sweep(folder):
+    """Two runs of three one-step episodes that pay 2, by TD from 0, so that V = 2 - 2 * (1 - alpha)**3."""
+    result = rl.load(folder / "sweep.rl")
+    assert (result.axes, result.x.tolist(), result.steps) == ({"alpha": (0.5, 1.0)}, [1, 2, 3], 12)
+    assert np.array_equal(result.curves["return"], np.full((2, 2, 3), 2))
+    assert result.tables[..., 0].tolist() == [[1.75, 1.75], [2, 2]]
