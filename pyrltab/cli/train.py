@@ -155,10 +155,8 @@ def _is_continuing(agent: rl.Agent, result: rl.SweepResult) -> bool:
 def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> Iterator[tuple[str, str]]:
     yield "runs", f"{result.runs:,} of {result.x[-1]:,} {result.unit}, from seed {result.seed}"
     millions = result.steps / result.seconds / 1e6
-    yield (
-        "speed",
-        f"{millions:,.{0 if millions > 10 else 2}f} million steps a second ({result.steps:,} in {result.seconds:.2f} s)",
-    )
+    rate = f"{millions:,.{0 if millions > 10 else 3}f} million steps a second"
+    yield "speed", f"{rate} ({result.steps:,} in {result.seconds:.2f} s)"
     yield "path", _path(result)
     if result.diverged.any():
         yield (
@@ -195,7 +193,7 @@ def _against_the_optimum(agent: rl.Agent, mdp: rl.MDP, result: rl.SweepResult) -
     values = start_values(mdp, result.tables.argmax(axis=-1)[~result.diverged], agent.gamma)
     yield (
         "learned",
-        f"{values.mean():.6f}, the greedy policies' exact value from the start (worst {values.min():.6f})",
+        f"{values.mean():.6f}, the greedy policies' exact start value (worst {values.min():.6f})",
     )
     solution = rl.solve(mdp, agent.gamma)
     slack = ROUNDING * max(abs(solution.start_value), 1) + (solution.error_bound if solution.certified else 0)

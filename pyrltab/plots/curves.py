@@ -24,7 +24,7 @@ def learning_curve(
     metric: str | None = None,
     *,
     ax: Any = None,
-    confidence: float = 0.95,
+    confidence: float | None = 0.95,
     label: str | None = None,
     **style: Any,
 ) -> Any:
@@ -32,6 +32,7 @@ def learning_curve(
 
     Args:
         metric: by default a sweep's first. A history has "return" and "length".
+        confidence: of the band; None draws no band.
         label: goes before each setting in the legend, to tell apart results drawn on the same axes.
         style: passed to Matplotlib's `plot`.
     """
@@ -41,8 +42,8 @@ def learning_curve(
         )
     metric = _sweep(result)._metric(metric)
     names = _names(result.axes, result.diverged.sum(axis=-1), label)
-    summary, ax = result.summary(metric, confidence=confidence), axes(ax)
-    _draw(ax, result.x, summary, names, style)
+    summary, ax = result.summary(metric, confidence=confidence or 0.95), axes(ax)
+    _draw(ax, result.x, summary, names, bool(confidence), style)
     return _finish(ax, result.unit, METRICS[metric])
 
 
@@ -53,7 +54,7 @@ def parameter_study(
     *,
     over: str = "all",
     ax: Any = None,
-    confidence: float = 0.95,
+    confidence: float | None = 0.95,
     label: str | None = None,
     **style: Any,
 ) -> Any:
@@ -70,11 +71,11 @@ def parameter_study(
     is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
     x = np.array(values) if is_numeric else np.arange(len(values))
     order, diverged = x.argsort(), result.diverged.sum(axis=-1)
-    score = result.score(metric, over=over, confidence=confidence)
+    score = result.score(metric, over=over, confidence=confidence or 0.95)
     lines = (np.moveaxis(np.where(diverged, np.nan, part), axis, -1)[..., order] for part in score)
     others = {name: labels for name, labels in result.axes.items() if name != parameter}
     names, ax = _names(others, diverged.sum(axis=axis), label), axes(ax)
-    _draw(ax, x[order], Summary(*lines), names, {"marker": "o", "markersize": 3} | style)
+    _draw(ax, x[order], Summary(*lines), names, bool(confidence), {"marker": "o", "markersize": 3} | style)
     if not is_numeric:
         ax.set_xticks(x, [literal(spell(value)) for value in values], rotation=20, ha="right")
     span = f"mean over {result.x[-1]:,}" if over == "all" else f"after {result.x[-1]:,}"
@@ -96,7 +97,9 @@ def _names(grid: dict[str, tuple[Any, ...]], diverged: Array, label: str | None)
     ]
 
 
-def _draw(ax: Any, x: Array, summary: Summary, names: list[str], style: dict[str, Any]) -> None:
+def _draw(
+    ax: Any, x: Array, summary: Summary, names: list[str], has_band: bool, style: dict[str, Any]
+) -> None:
     means, lows, highs = (part.reshape(-1, len(x)) for part in summary[:3])
     for name, color, mean, low, high in zip(
         names, next_colors(ax, len(names)), means, lows, highs, strict=True
@@ -105,7 +108,8 @@ def _draw(ax: Any, x: Array, summary: Summary, names: list[str], style: dict[str
         is_lone = np.isfinite(mean).any() and not (np.isfinite(mean[1:]) & np.isfinite(mean[:-1])).any()
         defaults = {"color": color, "label": name or None, "marker": "o" if is_lone else None}
         (line,) = ax.plot(x, mean, **defaults | style)
-        ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        if has_band:
+            ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def _history_curve(history: History, metric: str, ax: Any, label: str | None, style: dict[str, Any]) -> Any:

@@ -85,7 +85,7 @@ def _arrows(mdp: MDP, policy: Any) -> Arrows:
         for at in range(*outcomes.offsets[pair : pair + 2]):
             target = int(outcomes.next_state[at])
             target = mdp.n_states if outcomes.terminated[at] and not mdp.terminal[target] else target
-            chances[state, target, action, outcomes.reward[at]] += outcomes.probability[at]
+            chances[state, target, action, float(outcomes.reward[at])] += outcomes.probability[at]
         if len(chances) > MAX_ARROWS:
             raise ValueError(
                 f"a graph of over {MAX_ARROWS} arrows could not be read; pass policy= to draw fewer"

@@ -41,7 +41,7 @@ def value_map(
     shape = shape or getattr(mdp, "shape", None)
     if shape is None or len(shape) != 2 or math.prod(shape) != mdp.n_states:
         raise ValueError(f"give shape=(rows, columns) for these {mdp.n_states:,} states; it is {shape}")
-    is_blank = mdp.terminal | np.ravel(getattr(mdp, "cliffs", False))
+    is_blank = mdp.terminal | ~mdp.reachable
     picture = np.ma.masked_array(_state_values(mdp, values), is_blank).reshape(shape)
     arrows = (
         None

@@ -1,6 +1,5 @@
 """Run a list of jobs on the calling thread."""
 
-import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -21,17 +20,18 @@ LANE_MEMORY = 2**31  # the bytes of tables that one thread may keep in flight
 CACHE_BYTES = 2**22
 
 Outputs = dict[str, Array]
+Repeats = Sequence[tuple[Scene, int]]
 Report = Callable[[int], object]
 
 
-def run_jobs(scenes: Sequence[Scene], seeds: Ints, course: Course, report: Report) -> Outputs:
-    """Run each scene from its seed. The scenes share a key.
+def run_jobs(repeats: Repeats, seeds: Ints, course: Course, report: Report) -> Outputs:
+    """Run each scene so many times, each job from its own seed. The scenes share a key.
 
     `report` is told of the steps or episodes done, about twenty times a second, and may raise to stop.
     Returns a row for each job in each metric, in "steps", "diverged", "in_lanes" and, if kept, "tables".
     The rows of a run that diverged are NaN.
     """
-    first, jobs, points = scenes[0], len(scenes), len(course.edges) - 1
+    first, jobs, points = repeats[0][0], len(seeds), len(course.edges) - 1
     outputs: Outputs = {metric: np.empty((jobs, points)) for metric in course.metrics}
     outputs.update(steps=np.zeros(jobs, np.int64), faults=np.zeros((jobs, 2), np.int64))
     outputs["in_lanes"] = np.zeros(jobs, np.bool_)
@@ -43,19 +43,20 @@ def run_jobs(scenes: Sequence[Scene], seeds: Ints, course: Course, report: Repor
 
     if isinstance(first.stage.env, Stepped):
         # Its masks are written into the agent, so each run needs one of its own.
-        for job, scene in enumerate(scenes):
+        for job, scene in enumerate(scene for scene, count in repeats for _ in range(count)):
             agent = scene.template.fresh()
             enter(agent, scene.stage.env, course.max_steps, must_end=False)
             rows = {name: array[job : job + 1] for name, array in outputs.items()}
             _run(scene, [scene.scenario(course, agent)], seeds[job : job + 1], course, rows, report)
     else:
-        scenarios = {id(scene): scene for scene in scenes}
-        made = {identity: scene.scenario(course) for identity, scene in scenarios.items()}
-        _run(first, [made[id(scene)] for scene in scenes], seeds, course, outputs, report)
+        scenarios = []
+        for scene, count in repeats:
+            scenarios += [scene.scenario(course)] * count
+        _run(first, scenarios, seeds, course, outputs, report)
 
     outputs["diverged"] = outputs.pop("faults")[:, 0] != 0
     if "policies" in outputs:
-        _score_policies(scenes, outputs, report)
+        _score_policies(repeats, outputs, report)
     for name in outputs.keys() - {"diverged", "in_lanes"}:
         outputs[name][outputs["diverged"]] = 0 if name == "steps" else np.nan
     return outputs
@@ -90,15 +91,15 @@ def _run(
             raise faults.failure(scene.template, FAULTS[fault], detail)
 
 
-def _score_policies(scenes: Sequence[Scene], outputs: Outputs, report: Report) -> None:
-    policies = outputs.pop("policies")
+def _score_policies(repeats: Repeats, outputs: Outputs, report: Report) -> None:
+    policies, stop = outputs.pop("policies"), 0
     values = np.full(policies.shape[:2], np.nan)
-    # Scoring has a set-up cost, so neighbours with the same scene go together.
-    for _, neighbours in itertools.groupby(
-        np.flatnonzero(~outputs["diverged"]).tolist(), lambda job: id(scenes[job])
-    ):
-        jobs = list(neighbours)
-        scene, rows = scenes[jobs[0]], policies[jobs].reshape(-1, policies.shape[2])
+    for scene, count in repeats:
+        start, stop = stop, stop + count
+        jobs = start + np.flatnonzero(~outputs["diverged"][start:stop])
+        if not len(jobs):
+            continue
+        rows = policies[jobs].reshape(-1, policies.shape[2])
         values[jobs] = _start_values(scene, rows, report).reshape(len(jobs), -1)
         if "regret" in outputs:
             outputs["regret"][jobs] = np.maximum((scene.truth.start_value or 0.0) - values[jobs], 0)

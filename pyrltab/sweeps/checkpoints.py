@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyrltab._typing import Ints
+from pyrltab._version import __version__
 from pyrltab.agents.control import QLearning
 from pyrltab.agents.worlds import Environment, environment
 from pyrltab.models.adapt import Stepped
@@ -33,7 +34,7 @@ class Checkpoint:
         if self._saved is not None and self._saved.kind != KIND:
             raise ValueError(f"{os.fspath(path)!r} holds a saved {self._saved.kind}, and is no checkpoint")
         self.seed: int | None = None if self._saved is None else self._saved.meta.get("seed")
-        self._due, self._is_stale = 0.0, False
+        self._due, self._harvests = 0.0, 0
 
     def attach(self, study: Study, ledger: Ledger, seed: int, seeds: Ints) -> None:
         """Fill the ledger from the file; or start the file, so that a bad path fails before any run."""
@@ -55,22 +56,22 @@ class Checkpoint:
             trees = (Subtree(*row) for row in saved.arrays["subtrees"].tolist())
             ledger.forest.update(zip(trees, saved.arrays["moments"], strict=True))
 
-    def note_progress(self) -> None:
-        self._is_stale = True
-        if time.monotonic() >= self._due:
+    def keep_up(self) -> None:
+        """Write what is new, unless writing has lately taken its share of the time."""
+        if time.monotonic() >= self._due and self._ledger.harvests > self._harvests:
+            began = time.monotonic()
             self._write()
+            self._due = began + (time.monotonic() - began) / WRITING_SHARE
 
     def flush(self) -> None:
-        if self._is_stale and self._ledger.is_consistent:
+        if self._ledger.harvests > self._harvests and self._ledger.is_consistent:
             self._write()
 
     def _write(self) -> None:
-        began, forest = time.monotonic(), self._ledger.forest
+        forest = self._ledger.forest
         trees = {"subtrees": np.array(list(forest), np.int64), "moments": np.array(list(forest.values()))}
         archive.write(self._path, KIND, self._meta, self._ledger.arrays | trees)
-        if self._is_stale:
-            self._due = began + (time.monotonic() - began) / WRITING_SHARE
-        self._is_stale = False
+        self._harvests = self._ledger.harvests
 
 
 def _identity(study: Study, seeds: Ints) -> dict[str, Any]:
@@ -92,6 +93,7 @@ def _identity(study: Study, seeds: Ints) -> dict[str, Any]:
         "metrics": list(course.metrics),
         "keep_curves": study.keep_curves,
         "keep_tables": course.keep_tables,
+        "version of pyrltab": __version__,
     }
 
 

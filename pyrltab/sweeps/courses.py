@@ -50,6 +50,6 @@ def choose_seed(*candidates: Any) -> int:
 
 def run_seeds(seed: int, runs: int) -> Ints:
     """Asking for more runs keeps the first ones."""
-    seeds = np.random.SeedSequence(seed).generate_state(runs, np.uint64)
+    seeds = np.random.PCG64(seed).random_raw(runs)
     seeds >>= np.uint64(1)
     return seeds.view(np.int64)

@@ -35,7 +35,7 @@ def open_pool(study: Study, runs: int, threads: int | None, executor: Any, bar: 
     return remote.Processes(study, bar, workers, executor)
 
 
-def run_all(pool: pools.Pool, ledger: Ledger, seeds: Ints, after_each: Callable[[], None]) -> None:
+def run_all(pool: pools.Pool, ledger: Ledger, seeds: Ints, keep_up: Callable[[], None]) -> None:
     planner = Planner(pool.study, ledger, pool.workers, pool.chunk_seconds)
     flying: dict[Future[Harvest | None], tuple[Queue, Chunk]] = {}
 
@@ -55,4 +55,4 @@ def run_all(pool: pools.Pool, ledger: Ledger, seeds: Ints, after_each: Callable[
                 continue
             queue.seconds = max(harvest.seconds, 1e-6) / sum(block.runs for block in chunk)
             ledger.enter(chunk, harvest)
-            after_each()
+        keep_up()

@@ -39,6 +39,7 @@ class Ledger:
             for name, (shape, kind) in layout(study).items()
         }
         self.forest: tally.Forest = {}
+        self.harvests = 0
         self.is_consistent = True  # false if Ctrl-C struck while a harvest was being entered
 
     def enter(self, chunk: Chunk, harvest: Harvest) -> None:
@@ -48,6 +49,7 @@ class Ledger:
                 self.arrays[name][setting, block.start : block.stop] = rows[jobs]
             self.arrays["done"][setting, block.start : block.stop] = True
         tally.graft(self.forest, harvest.forest)
+        self.harvests += 1
         self.is_consistent = True
 
     def pending(self, settings: range) -> Iterator[Block]:

@@ -69,9 +69,8 @@ class Scene(NamedTuple):
         return Scenario(template, self.stage.world(template), self.truth.optimal, scored, exact, start)
 
 
-def make_scene(agent: Agent, env: Environment, course: Course, truths: dict[Any, Any]) -> Scene:
-    """`truths` caches exact answers."""
-    template = agent.fresh(seed=0)
+def make_scene(template: Agent, env: Environment, course: Course, truths: dict[Any, Any]) -> Scene:
+    """`template` is a new agent, which the scene takes over. `truths` caches exact answers."""
     stage = enter(template, env, course.max_steps, must_end=course.by_episodes)
     _hide_illegal_values(template._arrays)
     truth = _truth(template, env, course.metrics, truths)
@@ -100,7 +99,7 @@ def scenes_like(firsts: list[Scene], env: Environment, course: Course) -> list[S
             or settings["uses_ratios"]
             or template._has_declared_legal
         ):
-            scenes.append(make_scene(template, env, course, truths))
+            scenes.append(make_scene(template.fresh(), env, course, truths))
             continue
         stage = stages.get(first_stage.limit) or stages.setdefault(
             first_stage.limit, Stage(env, env, first_stage.limit)

@@ -15,7 +15,7 @@ from pyrltab.agents.base import Agent
 from pyrltab.agents.worlds import Environment, environment
 from pyrltab.models.adapt import Stepped
 from pyrltab.sweeps import tally
-from pyrltab.sweeps.batches import Outputs, Report, run_jobs
+from pyrltab.sweeps.batches import Outputs, Repeats, Report, run_jobs
 from pyrltab.sweeps.scenes import Course, Scene, make_scene, scenes_like
 
 Draw = Callable[[int], Any]
@@ -66,7 +66,6 @@ class Study:
     ) -> None:
         self.env: Environment = environment(env)
         self.draw, self.course, self.keep_curves = draw, course, keep_curves
-        self.agents: list[Agent] = []
         self.scenes: list[Scene] = []
         self._truths: dict[Any, Any] = {}
         # The user's Python code may keep state, so only one thread at a time is inside it.
@@ -75,28 +74,28 @@ class Study:
             self.add(agent)
 
     def add(self, agent: Agent) -> None:
-        """Add a setting, having checked that it can run here."""
+        """Take over a new agent as the next setting, having checked that it can run here."""
         self.scenes.append(make_scene(agent, self.env, self.course, self._truths))
-        self.agents.append(agent)
 
     def __reduce__(self) -> tuple[Any, ...]:
         env = self.env.env if isinstance(self.env, Stepped) else self.env
-        return Study, (env, self.draw, self.course, self.keep_curves, self.agents)
+        agents = [scene.template.fresh() for scene in self.scenes]
+        return Study, (env, self.draw, self.course, self.keep_curves, agents)
 
     def run(self, chunk: Chunk, seeds: list[Ints], report: Report) -> Harvest:
         """`seeds` has those of each block's runs."""
-        began, scenes, job_seeds = time.perf_counter(), [], []
+        began, repeats, job_seeds = time.perf_counter(), [], []
         for block, block_seeds in zip(chunk, seeds, strict=True):
-            scenes += self._scenes(block, block_seeds, report)
+            repeats += self._repeats(block, block_seeds, report)
             job_seeds += [block_seeds] * len(block.settings)
-        rows = self._run_jobs(scenes, np.concatenate(job_seeds), report)
+        rows = self._run_jobs(repeats, np.concatenate(job_seeds), report)
         forest = {} if self.keep_curves else self._reduce(chunk, rows)
         return Harvest(rows, forest, time.perf_counter() - began)
 
-    def _scenes(self, block: Block, seeds: Ints, report: Report) -> list[Scene]:
+    def _repeats(self, block: Block, seeds: Ints, report: Report) -> list[tuple[Scene, int]]:
         firsts = self.scenes[block.settings.start : block.settings.stop]
         if self.draw is None:
-            return firsts * block.runs
+            return [(scene, block.runs) for scene in firsts]
         by_run = []
         for seed in seeds.tolist():
             with self._user_code:
@@ -107,26 +106,26 @@ class Study:
                     f"keep_tables needs the same states and actions in every run, but seed {seed} drew others"
                 )
             by_run.append(scenes_like(firsts, env, self.course))
-        return [scene for by_setting in zip(*by_run, strict=True) for scene in by_setting]
+        return [(scene, 1) for by_setting in zip(*by_run, strict=True) for scene in by_setting]
 
-    def _run_jobs(self, scenes: list[Scene], seeds: Ints, report: Report) -> Outputs:
+    def _run_jobs(self, repeats: Repeats, seeds: Ints, report: Report) -> Outputs:
         batches: dict[Any, list[int]] = {}
-        if self.draw is not None:
-            for job, scene in enumerate(scenes):
+        if self.draw is not None:  # otherwise a chunk's scenes share a key
+            for job, (scene, _) in enumerate(repeats):
                 batches.setdefault(scene.key, []).append(job)
         if len(batches) <= 1:
-            return self._run_batch(scenes, seeds, report)
+            return self._run_batch(repeats, seeds, report)
         rows: Outputs = {}
         for jobs in batches.values():
-            for name, part in self._run_batch([scenes[job] for job in jobs], seeds[jobs], report).items():
+            for name, part in self._run_batch([repeats[job] for job in jobs], seeds[jobs], report).items():
                 if name not in rows:
-                    rows[name] = np.empty((len(scenes), *part.shape[1:]), part.dtype)
+                    rows[name] = np.empty((len(seeds), *part.shape[1:]), part.dtype)
                 rows[name][jobs] = part
         return rows
 
-    def _run_batch(self, scenes: list[Scene], seeds: Ints, report: Report) -> Outputs:
-        with self._user_code if isinstance(scenes[0].stage.env, Stepped) else nullcontext():
-            return run_jobs(scenes, seeds, self.course, report)
+    def _run_batch(self, repeats: Repeats, seeds: Ints, report: Report) -> Outputs:
+        with self._user_code if isinstance(repeats[0][0].stage.env, Stepped) else nullcontext():
+            return run_jobs(repeats, seeds, self.course, report)
 
     def _reduce(self, chunk: Chunk, rows: Outputs) -> tally.Forest:
         """Take the curves out of `rows`, and return their statistics."""

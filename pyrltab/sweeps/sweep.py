@@ -109,7 +109,7 @@ def sweep(
             Progress(progress, work, course.unit) as bar,
             open_pool(study, runs, threads, executor, bar) as pool,
         ):
-            run_all(pool, ledger, seeds, saved.note_progress if saved else lambda: None)
+            run_all(pool, ledger, seeds, saved.keep_up if saved else lambda: None)
     finally:
         if saved is not None:
             saved.flush()

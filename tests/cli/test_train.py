@@ -1,0 +1,98 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+import pyrltab as rl
+from pyrltab.cli import main
+from pyrltab.cli.train import AGENTS
+
+
+def train(capsys, *arguments):
+    status = main(["train", *map(str, arguments)])
+    printed = capsys.readouterr()
+    return status, dict(re.findall(r"^(.{12}) (.*)$", printed.out, re.MULTILINE)), printed.err
+
+
+def line(report, heading):
+    return report[heading.ljust(12)]
+
+
+def test_taxi_is_learned_to_its_exact_optimum_on_the_vector_path(capsys, tmp_path):
+    status, report, _ = train(
+        capsys,
+        "Taxi-v4",
+        "--agent",
+        "q-learning",
+        "--steps",
+        2000000,
+        "--runs",
+        32,
+        "--plot",
+        tmp_path / "curve.png",
+    )
+    assert status == 0
+    assert line(report, "learned").startswith("6.327464")
+    assert line(report, "optimum") == "6.327464, reached by 32 of 32 runs"
+    assert "32 of 32 runs in vector lanes" in line(report, "path")
+    with Image.open(tmp_path / "curve.png") as picture:
+        assert picture.format == "PNG"
+
+
+def test_a_short_run_is_reported_as_falling_short(capsys, tmp_path):
+    _, report, _ = train(
+        capsys, "cliff-walking", "--steps", "1e2", "--runs", 3, "--save", tmp_path / "result"
+    )
+    tables = rl.load(tmp_path / "result").tables
+    values = [rl.evaluate(rl.envs.CliffWalking(), q.argmax(axis=1), 0.99).start_value for q in tables]
+    assert float(line(report, "learned").split(",")[0]) == pytest.approx(sum(values) / 3, abs=1e-5)
+    assert line(report, "optimum") == "-12.247898, reached by 0 of 3 runs"
+    assert "lanes" not in line(report, "path")
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_trains(capsys, name):
+    env = "access-control" if name.startswith("differential") else "blackjack"
+    status, report, _ = train(capsys, env, "--agent", name, "--steps", 300, "--runs", 2)
+    assert status == 0
+    assert line(report, "agent").startswith(AGENTS[name].__name__)
+    assert {"optimum", "rms error"} & {heading.strip() for heading in report}
+
+
+def test_tables_and_saved_models_are_environments(capsys, tmp_path):
+    table = tmp_path / "model.csv"
+    table.write_text(
+        "state,action,next_state,probability,reward,terminated\na,go,a,1,2,true\na,stay,a,1,1,true\n"
+    )
+    rl.MDP.from_table(table).save(tmp_path / "model.rl")
+    for path in (table, tmp_path / "model.rl"):
+        assert (
+            line(train(capsys, path, "--episodes", 200)[1], "optimum") == "2.000000, reached by 32 of 32 runs"
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["cliff"], "cliff-walking"),
+        (["missing.csv"], "missing.csv"),
+        (["CartPole-v1"], "Discretize"),
+        (["bandit", "--lam", 0.5], "takes no --lam"),
+        (["bandit", "--alpha", 2], "alpha"),
+        (["bandit", "--steps", 0], "--steps"),
+        (["bandit", "--episodes", 5], "never end"),
+        (["bandit", "--steps", 1e15, "--plot", "no/folder/curve.png"], "no folder"),
+        (["bandit", "--steps", 1e15, "--plot", "curve.doc"], "format"),
+    ],
+)
+def test_mistakes_get_one_line(capsys, arguments, words):
+    status, report, error = train(capsys, *arguments)
+    assert (status, report) == (1, {})
+    assert words in error
+
+
+def test_it_runs_as_a_module():
+    command = [sys.executable, "-m", "pyrltab", "train", "bandit", "--gamma", "0", "--steps", "500"]
+    assert "\nreward " in subprocess.run(command, capture_output=True, text=True, check=True).stdout
