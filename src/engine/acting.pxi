@@ -2,7 +2,7 @@
 
 cdef inline double exploration_at(const Agent* agent, int64_t state) noexcept nogil:
     """Epsilon, the temperature or UCB's c."""
-    if agent.explore_by_state == NULL:
+    if usually(agent.explore_by_state == NULL):
         return agent.progress.explore.value
     return agent.explore_by_state[state].value
 
@@ -100,7 +100,7 @@ cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int6
 cdef inline int64_t epsilon_greedy_action(Agent* agent, int64_t state, uint64_t bits, bint traced) noexcept nogil:
     cdef Greedy scanned
     cdef const Greedy* greedy
-    if unit(bits) < exploration_at(agent, state):
+    if rarely(unit(bits) < exploration_at(agent, state)):
         return any_legal(agent, state, bits)
     if traced:
         scanned = scan(agent, state, True)
@@ -124,7 +124,7 @@ cdef inline int64_t choose(Rule rule, Agent* agent, int64_t state, uint64_t bits
     """One draw settles the action, whatever the policy, so that lanes stay in step with single runs."""
     if rule == MONTE_CARLO and is_exploring_start(agent):
         return any_legal(agent, state, bits)
-    if rule != TD_ZERO and agent.settings.acting == EPSILON_GREEDY:
+    if rule != TD_ZERO and usually(agent.settings.acting == EPSILON_GREEDY):
         if has_traces(rule):
             return epsilon_greedy_action(agent, state, bits, True)
         return epsilon_greedy_action(agent, state, bits, False)
@@ -156,7 +156,7 @@ cdef inline double expected_action_value(Agent* agent, int64_t state, bint trace
     cdef double total = 0.0, weight
     if rarely(n == 0):
         return agent.settings.dead_end_value
-    if agent.settings.acting == EPSILON_GREEDY:
+    if usually(agent.settings.acting == EPSILON_GREEDY):
         for rank in range(n):
             total += legal_value(agent, state, rank, traced)
         return epsilon_greedy_value(exploration_at(agent, state), greedy_of(agent, state, traced).top, total, n)

@@ -19,7 +19,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
             acting_probability(agent, step.state, step.action) if agent.behavior == NULL
             else agent.behavior[pair_of(agent, step.state, step.action)]
         )
-    if agent.ticks_each_step:
+    if rarely(agent.ticks_each_step):
         count_choice(agent, step.state, step.action)
 
     if rule <= DIFFERENTIAL_SARSA:
@@ -45,7 +45,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     else:
         observe_rollout(agent, step)
 
-    if agent.alpha.clock == BY_STEP:
+    if rarely(agent.alpha.clock == BY_STEP):
         turn(&agent.alpha, &agent.progress.alpha)
     return True
 

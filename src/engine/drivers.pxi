@@ -27,6 +27,7 @@ cdef struct Curve:
     int64_t size
     int64_t capacity
     int64_t block
+    double share  # 1 / block
 
 
 cdef struct Task:
@@ -40,6 +41,7 @@ cdef void halve_curve(Curve* curve) noexcept nogil:
     cdef int64_t index
     curve.size //= 2
     curve.block *= 2
+    curve.share *= 0.5
     for index in range(curve.size):
         curve.returns[index] = 0.5 * (curve.returns[2 * index] + curve.returns[2 * index + 1])
         curve.lengths[index] = 0.5 * (curve.lengths[2 * index] + curve.lengths[2 * index + 1])
@@ -49,8 +51,8 @@ cdef inline void extend_curve(Curve* curve, Tally* tally) noexcept nogil:
     if rarely(curve.size == curve.capacity):
         halve_curve(curve)
     if tally.episodes == curve.block:
-        curve.returns[curve.size] = tally.returns / curve.block
-        curve.lengths[curve.size] = <double>tally.lengths / curve.block
+        curve.returns[curve.size] = tally.returns * curve.share
+        curve.lengths[curve.size] = tally.lengths * curve.share
         curve.size += 1
         tally[0] = Tally(0, 0, 0.0, 0.0)
 
@@ -137,6 +139,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
     cdef Agent* agent = run.agent
     cdef Progress* progress = &agent.progress
     cdef Stream acting = progress.acting, world = progress.world
+    cdef const Sampler* sampler = run.sampler
     cdef int64_t allowed, left
     cdef double episode_return
     cdef bint truncated
@@ -149,7 +152,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
                 if step.state == NO_STATE:
                     break
             else:
-                step.state = sample_start(run.sampler, &world.low, &world.high)
+                step.state = sample_start(sampler, &world.low, &world.high)
 
         episode_return = progress.episode_return
         allowed = left = min(run.steps_left, run.time_limit - progress.episode_steps)
@@ -160,7 +163,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
             if watched and task.recording != NULL:
                 step.behavior = acting_probability(agent, step.state, step.action)
             if not simulated:
-                step_table(run.sampler, pair_of(agent, step.state, step.action), &world, &step)
+                step_table(sampler, pair_of(agent, step.state, step.action), &world, &step)
             elif not step_simulator(agent, task.simulator, &world, &step, &truncated):
                 break
             if watched:
@@ -170,7 +173,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
             left -= 1
             episode_return += step.reward
             step.state = step.next_state
-            if step.terminated or truncated:
+            if rarely(step.terminated or truncated):
                 break
 
         run.steps_left -= allowed - left

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from portable cimport bits_of
+from portable cimport bits_of, rarely
 from scalar cimport draw_from, unit
 
 
@@ -25,6 +25,7 @@ cdef struct Sampler:
     const double* noise  # the reward's standard deviation, two to a slot; NULL if there is none
     const Slot* starts
     int64_t width
+    double real_width
     int64_t start_width
     int64_t only_start  # negative if there are several
     bint stochastic  # if not, sampling an outcome takes no draw
@@ -42,7 +43,8 @@ cdef inline bint is_second(uint64_t threshold, double position) noexcept nogil:
 
 
 cdef inline Sample outcome_in(const Slot* slots, int64_t index, bint second) noexcept nogil:
-    cdef uint64_t code = (slots[index].codes >> (32 * second)) & 0xFFFFFFFFULL
+    cdef uint32_t first_code = <uint32_t>slots[index].codes, second_code = slots[index].codes >> 32
+    cdef uint32_t code = second_code if second else first_code
     return Sample(code >> 1, code & 1, slots[index].reward[second], 2 * index + second)
 
 
@@ -52,9 +54,9 @@ cdef inline Sample sample_slots(const Slot* slots, int64_t first, double positio
 
 
 cdef inline Sample sample_outcome(const Sampler* sampler, int64_t pair, double uniform) noexcept nogil:
-    if sampler.spans != NULL:
+    if rarely(sampler.spans != NULL):
         return sample_slots(sampler.slots, sampler.spans[pair].first, uniform * sampler.spans[pair].width)
-    return sample_slots(sampler.slots, pair * sampler.width, uniform * sampler.width)
+    return sample_slots(sampler.slots, pair * sampler.width, uniform * sampler.real_width)
 
 
 cdef inline int64_t start_at(const Sampler* sampler, double uniform) noexcept nogil:

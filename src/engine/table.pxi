@@ -82,7 +82,7 @@ cdef class Table:
             count = offsets[pair + 1] - offsets[pair]
             widest = max(widest, count)
             ragged_slots += max(count - 1, min(count, 1))
-        self.sampler.width = max(widest - 1, 1)
+        self.sampler.real_width = self.sampler.width = max(widest - 1, 1)
         self.sampler.stochastic = widest > 1 or outcomes.reward_std is not None
         # Padding every pair to the widest saves a look-up, and is worth a bounded amount of memory.
         ragged = self.sampler.width > 1 and self.n_pairs * self.sampler.width > 2 * ragged_slots + 8192

@@ -108,7 +108,7 @@ cdef inline void store(Agent* agent, int64_t state, int64_t action, double value
 
 cdef inline double take_step_size(Agent* agent, int64_t cell) noexcept nogil:
     """The step size for one update of a cell; taking it counts as a visit."""
-    if agent.alpha_by_cell == NULL:
+    if usually(agent.alpha_by_cell == NULL):
         return agent.progress.alpha.value
     cdef double step_size = agent.alpha_by_cell[cell].value
     turn(&agent.alpha, &agent.alpha_by_cell[cell])

@@ -159,7 +159,7 @@ cdef class Lesson:
         self.returns, self.lengths = np.empty(capacity), np.empty(capacity)
         self.curve = Curve(
             <double*>address_of(self.returns, 8 * capacity), <double*>address_of(self.lengths, 8 * capacity),
-            0, capacity, 1,
+            0, capacity, 1, 1.0,
         )
         self.run.agent, self.run.sampler, self.run.time_limit = &core.agent, world.sampler, world.time_limit
         if progress.state == NO_STATE:

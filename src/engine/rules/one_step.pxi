@@ -41,7 +41,7 @@ cdef inline Held hold(Rule rule, Agent* agent, const Step* step) noexcept nogil:
         held.half = draw(&agent.progress.planning) >> 63
         cell += held.half * count_cells(agent)
     held.step_size = take_step_size(agent, cell)
-    if rule == TD_ZERO and agent.settings.uses_ratios:
+    if rule == TD_ZERO and rarely(agent.settings.uses_ratios):
         held.step_size *= importance_ratio(agent, step)
     return held
 
@@ -70,7 +70,7 @@ cdef inline void finish_step(
     Rule rule, Agent* agent, const Held* held, int64_t next_state, bint terminated
 ) noexcept nogil:
     """Learn from the held step now, or keep it until the next action is known."""
-    if terminated:
+    if rarely(terminated):
         learn_held(rule, agent, held, 0.0)
         agent.progress.held.state = NO_STATE
     elif needs_next_action(rule):
@@ -82,7 +82,7 @@ cdef inline void finish_step(
 cdef inline void observe_one_step(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     cdef Held held = agent.progress.held
     if needs_next_action(rule) and held.state != NO_STATE:
-        if agent.settings.uses_ratios:
+        if rarely(agent.settings.uses_ratios):
             held.step_size *= importance_ratio(agent, step)
         learn_held(rule, agent, &held, agent.values[pair_of(agent, step.state, step.action)])
     held = hold(rule, agent, step)
