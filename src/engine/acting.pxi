@@ -14,7 +14,7 @@ cdef inline double target_probability(const Agent* agent, int64_t state, int64_t
 
 
 cdef inline double importance_ratio(const Agent* agent, const Step* step) noexcept nogil:
-    if not agent.settings.uses_ratios:
+    if usually(not agent.settings.uses_ratios):
         return 1.0
     cdef double behavior = step.behavior
     if behavior == 0.0 and agent.behavior != NULL:
@@ -22,19 +22,23 @@ cdef inline double importance_ratio(const Agent* agent, const Step* step) noexce
     return target_probability(agent, step.state, step.action) / behavior if behavior > 0.0 else 1.0
 
 
-cdef inline void weigh_upper_bounds(Agent* agent, int64_t state, bint traced) noexcept nogil:
-    cdef int64_t rank, action, n = count_legal(agent, state)
+cdef inline int64_t weigh_upper_bounds(Agent* agent, int64_t state, bint traced) noexcept nogil:
+    """Returns the action with the highest bound, or -1 if there is a tie."""
+    cdef int64_t rank, action, best = 0, ties = 0, n = count_legal(agent, state)
     cdef const double* tries = agent.tries + pair_of(agent, state, 0)
-    cdef double c = exploration_at(agent, state), visits = 0.0, top = -INFINITY
+    cdef double visits = 0.0, top = -INFINITY
     for action in range(agent.settings.n_actions):
         visits += tries[action]
-    cdef double log_visits = log_of_visits(visits)
+    cdef double bonus = first_bonus(exploration_at(agent, state), visits)
     for rank in range(n):
         action = nth_legal(agent, state, rank)
-        agent.weights[rank] = upper_bound(legal_value(agent, state, rank, traced), c, log_visits, tries[action])
-        top = max(top, agent.weights[rank])
+        agent.weights[rank] = upper_bound(legal_value(agent, state, rank, traced), bonus, tries[action])
+        if agent.weights[rank] > top:
+            top, best = agent.weights[rank], action
     for rank in range(n):
-        agent.weights[rank] = 1.0 if agent.weights[rank] == top else 0.0
+        ties += agent.weights[rank] >= top
+        agent.weights[rank] = agent.weights[rank] >= top
+    return best if ties == 1 else -1
 
 
 cdef inline void weigh_softmax(Agent* agent, int64_t state, bint traced) noexcept nogil:
@@ -79,8 +83,12 @@ cdef inline double epsilon_greedy_probability(
 
 
 cdef int64_t weighted_action(Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
-    cdef double position = unit(bits) * weigh(agent, state), passed = 0.0
     cdef int64_t rank, chosen = 0
+    if agent.settings.acting == UPPER_BOUND and agent.traces == NULL:
+        rank = weigh_upper_bounds(agent, state, False)
+        if rank >= 0:
+            return rank
+    cdef double position = unit(bits) * weigh(agent, state), passed = 0.0
     for rank in range(count_legal(agent, state) - 1):
         passed += agent.weights[rank]
         chosen += passed <= position
@@ -122,6 +130,8 @@ cdef inline bint is_exploring_start(const Agent* agent) noexcept nogil:
 
 cdef inline int64_t choose(Rule rule, Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
     """One draw settles the action, whatever the policy, so that lanes stay in step with single runs."""
+    if rule == ANY_RULE:
+        rule = agent.settings.rule
     if rule == MONTE_CARLO and is_exploring_start(agent):
         return any_legal(agent, state, bits)
     if rule != TD_ZERO and usually(agent.settings.acting == EPSILON_GREEDY):
@@ -133,7 +143,7 @@ cdef inline int64_t choose(Rule rule, Agent* agent, int64_t state, uint64_t bits
     return weighted_action(agent, state, bits)
 
 
-cdef double acting_probability(Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline double acting_probability(Agent* agent, int64_t state, int64_t action) noexcept nogil:
     """The probability that `choose` gives this legal action."""
     cdef int64_t rank = 0, pair = pair_of(agent, state, action)
     cdef double total

@@ -29,6 +29,7 @@ cdef enum Rule:
     DYNA_Q
     PRIORITIZED_SWEEPING
     ROLLOUT
+    ANY_RULE  # tells a driver to look the rule up at each step
 
 cdef enum Acting:
     EPSILON_GREEDY

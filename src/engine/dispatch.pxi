@@ -12,6 +12,8 @@ cdef inline bint has_room(Rule rule, Agent* agent) noexcept nogil:
 cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     """Learn from one step. Returns false, having changed nothing, if there is no room to keep it."""
     cdef double behavior = step.behavior
+    if rule == ANY_RULE:
+        return observe_by_own_rule(agent, step[0])
     if not has_room(rule, agent):
         return False
     if rule == OFF_POLICY_CONTROL and behavior == 0.0:
@@ -27,7 +29,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     elif rule == TD_LAMBDA:
         observe_td_lambda(agent, step)
     elif rule == SARSA_LAMBDA or rule == Q_LAMBDA:
-        observe_action_traces(agent, step)
+        observe_action_traces(rule, agent, step)
     elif rule == N_STEP_TD:
         observe_n_step_td(agent, step)
     elif rule == N_STEP_SARSA:
@@ -48,6 +50,10 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     if rarely(agent.alpha.clock == BY_STEP):
         turn(&agent.alpha, &agent.progress.alpha)
     return True
+
+
+cdef bint observe_by_own_rule(Agent* agent, Step step) noexcept nogil:
+    return observe(agent.settings.rule, agent, &step)
 
 
 cdef void truncate "truncate_episode" (Agent* agent, int64_t state) noexcept nogil:

@@ -190,27 +190,57 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
     progress.acting, progress.world = acting, world
 
 
-cdef inline void interact_by_rule(const Task* task, bint simulated) noexcept nogil:
+cdef void interact_with_table(const Task* task) noexcept nogil:
     cdef Rule rule = task.run.agent.settings.rule
     if rule == Q_LEARNING:
-        interact(Q_LEARNING, task, simulated, False)
+        interact(Q_LEARNING, task, False, False)
     elif rule == SARSA:
-        interact(SARSA, task, simulated, False)
+        interact(SARSA, task, False, False)
     elif rule == EXPECTED_SARSA:
-        interact(EXPECTED_SARSA, task, simulated, False)
+        interact(EXPECTED_SARSA, task, False, False)
     elif rule == TD_ZERO:
-        interact(TD_ZERO, task, simulated, False)
+        interact(TD_ZERO, task, False, False)
+    elif rule == DOUBLE_Q_LEARNING:
+        interact(DOUBLE_Q_LEARNING, task, False, False)
+    elif rule == DIFFERENTIAL_Q_LEARNING:
+        interact(DIFFERENTIAL_Q_LEARNING, task, False, False)
+    elif rule == DIFFERENTIAL_SARSA:
+        interact(DIFFERENTIAL_SARSA, task, False, False)
+    elif rule == TD_LAMBDA:
+        interact(TD_LAMBDA, task, False, False)
+    elif rule == SARSA_LAMBDA:
+        interact(SARSA_LAMBDA, task, False, False)
+    elif rule == Q_LAMBDA:
+        interact(Q_LAMBDA, task, False, False)
+    elif rule == N_STEP_TD:
+        interact(N_STEP_TD, task, False, False)
+    elif rule == N_STEP_SARSA:
+        interact(N_STEP_SARSA, task, False, False)
+    elif rule == MONTE_CARLO:
+        interact(MONTE_CARLO, task, False, False)
+    elif rule == OFF_POLICY_CONTROL:
+        interact(OFF_POLICY_CONTROL, task, False, False)
     else:
-        interact(rule, task, simulated, False)
+        interact(ANY_RULE, task, False, False)
+
+
+cdef void interact_with_simulator(const Task* task) noexcept nogil:
+    cdef Rule rule = task.run.agent.settings.rule
+    if rule == Q_LEARNING:
+        interact(Q_LEARNING, task, True, False)
+    elif rule == SARSA:
+        interact(SARSA, task, True, False)
+    else:
+        interact(ANY_RULE, task, True, False)
 
 
 cdef void perform(const Task* task) noexcept nogil:
     if task.recording != NULL or task.run.marks != NULL:
-        interact(task.run.agent.settings.rule, task, task.simulator != NULL, True)
+        interact(ANY_RULE, task, task.simulator != NULL, True)
     elif task.simulator != NULL:
-        interact_by_rule(task, True)
+        interact_with_simulator(task)
     else:
-        interact_by_rule(task, False)
+        interact_with_table(task)
 
 
 cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
@@ -235,4 +265,4 @@ cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexc
     elif rule == TD_ZERO:
         replay_by(TD_ZERO, agent, log, first, stop)
     else:
-        replay_by(rule, agent, log, first, stop)
+        replay_by(ANY_RULE, agent, log, first, stop)

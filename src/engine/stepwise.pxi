@@ -51,7 +51,7 @@ cdef void learn_given_row(Agent* agent, const Step* step, bint truncated) noexce
     elif agent.settings.rule == DIFFERENTIAL_SARSA:
         learn_row(DIFFERENTIAL_SARSA, agent, step, truncated)
     else:
-        learn_row(agent.settings.rule, agent, step, truncated)
+        learn_row(ANY_RULE, agent, step, truncated)
 
 
 cdef inline int32_t take_fault_code(Agent* agent) noexcept nogil:

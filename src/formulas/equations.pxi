@@ -25,11 +25,12 @@ cdef inline real softmax_weight(real value, real top, real sharpness) noexcept n
     return exp_of_negative((value - top) * sharpness)
 
 
-cdef inline real log_of_visits(real visits) noexcept nogil:
-    return log_of_positive(larger(visits, splat(1.0)))
+cdef inline real first_bonus(real c, real visits) noexcept nogil:
+    """UCB's bonus for an action tried once, in a state with that many visits."""
+    return c * root(log_of_positive(larger(visits, splat(1.0))))
 
 
-cdef inline real upper_bound(real value, real c, real log_visits, real tries) noexcept nogil:
+cdef inline real upper_bound(real value, real bonus, real tries) noexcept nogil:
     """Q + c sqrt(ln N(s) / N(s, a)). An untried action beats every tried one, unless its value is -inf."""
     cdef real untried = where(less(splat(-INFINITY), value), splat(INFINITY), value)
-    return where(less(tries, splat(1.0)), untried, value + c * root(log_visits / larger(tries, splat(1.0))))
+    return where(less(tries, splat(1.0)), untried, value + bonus * root(splat(1.0) / tries))

@@ -45,7 +45,7 @@ cdef inline Choice choose_epsilon_greedy(Block* block, const real* rows, int64_t
 cdef void weigh(const Block* block, const Plan* plan, real* weights) noexcept nogil:
     """Each action's weight under softmax or UCB."""
     cdef int64_t action, width = plan.n_actions
-    cdef real top, sharpness, log_visits
+    cdef real top, sharpness, bonus
     cdef word tries
     if plan.acting == SOFTMAX:
         top, sharpness = top_of(block.rows, width), sharpness_at(block.explore.value)
@@ -54,9 +54,9 @@ cdef void weigh(const Block* block, const Plan* plan, real* weights) noexcept no
     else:
         tries = block.tries + (block.row - block.values)
         load_rows(weights, &tries, width)
-        log_visits = log_of_visits(sum_of(weights, width))
+        bonus = first_bonus(block.explore.value, sum_of(weights, width))
         for action in range(width):
-            weights[action] = upper_bound(block.rows[action], block.explore.value, log_visits, weights[action])
+            weights[action] = upper_bound(block.rows[action], bonus, weights[action])
         top = top_of(weights, width)
         for action in range(width):
             weights[action] = where(at_most(top, weights[action]), splat(1.0), splat(0.0))

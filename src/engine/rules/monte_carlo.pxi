@@ -8,7 +8,7 @@ cdef inline void find_returns(Agent* agent, double last_value) noexcept nogil:
     cdef bint action_values = agent.settings.action_values
     cdef int64_t index
     cdef Entry* entry
-    for index in range(agent.progress.n_entries - 1, -1, -1):
+    for index in range(agent.progress.n_entries - 1, agent.progress.oldest - 1, -1):
         entry = agent.episode + index
         total = entry.reward + gamma * total
         later = weight
@@ -30,7 +30,7 @@ cdef inline void average_returns(Agent* agent) noexcept nogil:
     cdef double target, weight, old, value, step_size
     cdef const Entry* entry
     cdef Returns* returns
-    for index in range(agent.progress.n_entries):
+    for index in range(agent.progress.oldest, agent.progress.n_entries):
         entry = agent.episode + index
         cell = cell_of(agent, entry.state, entry.action)
         returns = agent.returns + cell
@@ -56,12 +56,17 @@ cdef inline void average_returns(Agent* agent) noexcept nogil:
 
 
 cdef inline void rate_against_greedy(Agent* agent) noexcept nogil:
-    """Off-policy control keeps each action's behaviour probability, until the target policy is final."""
+    """Turn behaviour probabilities into ratios, back to the last action that was not greedy."""
     cdef int64_t index
+    cdef double share
     cdef Entry* entry
-    for index in range(agent.progress.n_entries):
+    for index in range(agent.progress.n_entries - 1, agent.progress.oldest, -1):
         entry = agent.episode + index
-        entry.ratio = greedy_share(agent, entry.state, entry.action) / entry.ratio if entry.ratio > 0.0 else 0.0
+        share = greedy_share(agent, entry.state, entry.action)
+        if share == 0.0 or entry.ratio == 0.0:
+            agent.progress.oldest = index  # every earlier return has weight 0
+            break
+        entry.ratio = share / entry.ratio
 
 
 cdef inline void learn_lambda_returns(Agent* agent, double last_value) noexcept nogil:

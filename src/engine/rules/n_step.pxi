@@ -53,7 +53,7 @@ cdef void end_n_step(Agent* agent, int64_t state) noexcept nogil:
     forget_episode(agent)
 
 
-cdef void observe_n_step_td(Agent* agent, const Step* step) noexcept nogil:
+cdef inline void observe_n_step_td(Agent* agent, const Step* step) noexcept nogil:
     widen_window(agent, step.state, step.action, step.reward, importance_ratio(agent, step))
     if step.terminated:
         end_n_step(agent, NO_STATE)
@@ -61,7 +61,7 @@ cdef void observe_n_step_td(Agent* agent, const Step* step) noexcept nogil:
         learn_oldest(agent, agent.values[step.next_state])
 
 
-cdef void observe_n_step_sarsa(Agent* agent, const Step* step) noexcept nogil:
+cdef inline void observe_n_step_sarsa(Agent* agent, const Step* step) noexcept nogil:
     """A step joins the window when the next action arrives, and carries that action's ratio."""
     cdef Held* held = &agent.progress.held
     if held.state != NO_STATE:
@@ -99,7 +99,7 @@ cdef void end_tree_backup(Agent* agent, int64_t state) noexcept nogil:
     forget_episode(agent)
 
 
-cdef void observe_tree_backup(Agent* agent, const Step* step) noexcept nogil:
+cdef inline void observe_tree_backup(Agent* agent, const Step* step) noexcept nogil:
     append(agent, step.state, step.action, step.reward, 1.0)
     if step.terminated:
         end_tree_backup(agent, NO_STATE)

@@ -28,7 +28,7 @@ cdef void fold_traces(Agent* agent) noexcept nogil:
 
 cdef inline void decay_traces(Agent* agent, double factor) noexcept nogil:
     agent.progress.trace_scale *= factor
-    if not 1e-3 <= agent.progress.trace_scale <= 1e3:
+    if rarely(not 1e-3 <= agent.progress.trace_scale <= 1e3):
         fold_traces(agent)
 
 
@@ -72,13 +72,13 @@ cdef inline void learn_with_traces(
     progress.n_traced += trace.scaled == 0.0
     agent.values[cell] = value - correction
     trace[0] = Trace(scaled if scaled > 1e-100 else 1e-100, progress.trace_total)
-    if ratio != 1.0:
+    if rarely(ratio != 1.0):
         decay_traces(agent, ratio)
     progress.trace_total += error * progress.trace_scale
     progress.trace_decay = agent.settings.gamma * agent.settings.lam
 
 
-cdef void observe_td_lambda(Agent* agent, const Step* step) noexcept nogil:
+cdef inline void observe_td_lambda(Agent* agent, const Step* step) noexcept nogil:
     cdef Held held = Held(step.state, step.action, step.reward, 0.0, 0)
     cdef double next_value = 0.0 if step.terminated else value_of(agent, step.next_state, True)
     learn_with_traces(agent, &held, next_value, importance_ratio(agent, step))
@@ -93,12 +93,12 @@ cdef void end_traces(Agent* agent, double last_value) noexcept nogil:
     clear_traces(agent)
 
 
-cdef void observe_action_traces(Agent* agent, const Step* step) noexcept nogil:
+cdef inline void observe_action_traces(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     """SARSA(lambda) and Q(lambda): this step's action completes the update of the step before."""
     cdef double value, next_value, kept
     if agent.progress.held.state != NO_STATE:
         value = value_of(agent, pair_of(agent, step.state, step.action), True)
-        if agent.settings.rule == Q_LAMBDA:
+        if rule == Q_LAMBDA:
             next_value = scan(agent, step.state, True).top
             kept = nearly_top(value, next_value)
         else:
