@@ -98,7 +98,10 @@ def options(tasks: list[Task], steps: int) -> Iterator[list[str]]:
     yield ["Taxi's mask", *extra_cost([(plain, rl.MDP.from_gymnasium(taxi.env), plain, taxi.mdp)], steps)]
     endless = rl.envs.RandomMDP(1000, 4, 3)
     long, short = (discounted(rl.SarsaLambda, lam=lam) for lam in (0.99, 0.5))
-    yield ["SARSA(0.99) over SARSA(0.5), endless episode", *extra_cost([(long, endless, short, endless)], steps // 4)]
+    yield [
+        "SARSA(0.99) over SARSA(0.5), endless episode",
+        *extra_cost([(long, endless, short, endless)], steps // 4),
+    ]
 
 
 def main(quick: bool = False) -> None:
@@ -106,7 +109,9 @@ def main(quick: bool = False) -> None:
     tasks = [*gym_tasks(), random_task(300, 8, 4)]
     header = ["Rule", *(task.name for task in tasks), "Geometric mean", "Cost in SARSA steps"]
     print_table("Control: one run's speed over a Numba loop's", header, against_numba(tasks, steps))
-    print_table("What an option adds to a step's cost", ["Option", "One run", "Sweep"], options(tasks[:3], steps))
+    print_table(
+        "What an option adds to a step's cost", ["Option", "One run", "Sweep"], options(tasks[:3], steps)
+    )
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ def upper_bound(q: Any, s: int, tries: Any) -> int:
 
 
 @inline
-def back_up(rule: int, q: Any, states: Any, actions: Any, rewards: Any, first: int, stop: int, g: float) -> None:
+def back_up(
+    rule: int, q: Any, states: Any, actions: Any, rewards: Any, first: int, stop: int, g: float
+) -> None:
     for t in range(stop - 1, first - 1, -1):
         g = rewards[t] + GAMMA * g
         if rule == TREE_BACKUP and t > first and q[states[t], actions[t]] < best(q, states[t])[1]:
@@ -75,7 +77,9 @@ def back_up(rule: int, q: Any, states: Any, actions: Any, rewards: Any, first: i
 
 
 @inline
-def learn_episode(rule: int, q: Any, states: Any, actions: Any, rewards: Any, stop: int, g: float, seen: Any) -> None:
+def learn_episode(
+    rule: int, q: Any, states: Any, actions: Any, rewards: Any, stop: int, g: float, seen: Any
+) -> None:
     """`seen` holds first visits for on-policy control, and summed weights for off-policy control."""
     if rule == MONTE_CARLO:
         for t in range(stop - 1, -1, -1):
@@ -108,6 +112,7 @@ def model_target(q: Any, counts: Any, tables: Any, s: int, a: int) -> float:
 
 def compile_rule(rule: int) -> Any:
     """`rule` is a constant inside, so each loop holds only its own rule."""
+
     @numba.njit(error_model="numpy")
     def run(tables: Any, steps: int) -> tuple[int, Any]:
         cumulative, successor, reward, ends, starts = tables
@@ -117,7 +122,11 @@ def compile_rule(rule: int) -> Any:
         states, actions = np.zeros(MAX_STEPS + 1, np.int64), np.zeros(MAX_STEPS + 1, np.int64)
         numbers = np.zeros(max(MAX_STEPS + 1, n_actions))  # rewards, traces or weights
         planned = n_states if rule >= DYNA_Q else 0
-        counts, known, n_known = np.zeros((planned, n_actions, width)), np.zeros((planned * n_actions, 2), np.int64), 0
+        counts, known, n_known = (
+            np.zeros((planned, n_actions, width)),
+            np.zeros((planned * n_actions, 2), np.int64),
+            0,
+        )
         before = [[(0, 0)][:0] for _ in range(planned if rule == PRIORITIZED_SWEEPING else 0)]
         queue = [(0.0, 0, 0)][:0]
         x, taken, average = np.uint64(88172645463325252), 0, 0.0
@@ -186,7 +195,9 @@ def compile_rule(rule: int) -> Any:
                     for b in range(1, n_actions):
                         if halves[own, s2, b] > halves[own, s2, pick]:
                             pick = b
-                    halves[own, s, a] += ALPHA * (r + discount * halves[1 - own, s2, pick] - halves[own, s, a])
+                    halves[own, s, a] += ALPHA * (
+                        r + discount * halves[1 - own, s2, pick] - halves[own, s, a]
+                    )
                     q[s, a] = 0.5 * (halves[0, s, a] + halves[1, s, a])
                 elif rule == DIFFERENTIAL_Q:
                     error = r - average + (0.0 if ended else best(q, s2)[1]) - q[s, a]
