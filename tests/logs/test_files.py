@@ -131,14 +131,15 @@ def test_state_and_next_state_share_one_type(saved):
     assert log.next_state.tolist() == [0, 2]
 
 
-def test_many_labels_that_differ_in_one_place(tmp_path):
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_many_labels_that_differ_in_one_place(tmp_path, name):
     names = [
         f"{'a' * before}{at}{'z' * after}" for at in range(500) for before in (0, 3, 9) for after in (1, 9)
     ]
     codes = np.random.default_rng(0).integers(len(names), size=150_000)
     log = rl.Experience.from_arrays(codes, None, codes, codes, codes > 0, states=names)
-    log.to_table(tmp_path / "log.csv")
-    again = rl.Experience.from_table(tmp_path / "log.csv", states=names)
+    log.to_table(tmp_path / name)
+    again = rl.Experience.from_table(tmp_path / name, states=names)
     assert np.array_equal(again.state, codes)
     assert np.array_equal(again.reward, codes)
 

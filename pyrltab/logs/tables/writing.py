@@ -2,20 +2,22 @@
 
 import csv
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyrltab._files import replacing
+from pyrltab._optional import require
 from pyrltab._progress import Progress
 from pyrltab._typing import Array
 from pyrltab.logs.tables import spelling
 from pyrltab.logs.tables.coded import Coded, code_cells
 from pyrltab.logs.tables.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, connect
 
-CHUNK_ROWS = 65_536
+CSV_CHUNK_ROWS = 2**16
+PARQUET_CHUNK_ROWS = 2**20
 
 
 def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> None:
@@ -89,20 +91,42 @@ def _write_csv(path: Path, columns: dict[str, Array | Coded], separator: str) ->
     with path.open("w", encoding="utf-8", newline="") as file, Progress(None, size, "rows") as progress:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(spelling.spell(list(columns)))
-        for begin in range(0, size, CHUNK_ROWS):
-            rows = slice(begin, begin + CHUNK_ROWS)
-            chunk = [(data[rows] if cells is None else cells[data[rows]]).tolist() for data, cells in sources]
+        for begin in range(0, size, CSV_CHUNK_ROWS):
+            chunk = [part.tolist() for part in _chunk(sources, begin, CSV_CHUNK_ROWS)]
             writer.writerows(zip(*chunk, strict=True))
             progress.advance(len(chunk[0]))
 
 
 def _write_parquet(path: Path, columns: dict[str, Array | Coded]) -> None:
-    arrays = {}
+    sources: dict[str, tuple[Array, Array | None]] = {}
     for name, column in columns.items():
-        if isinstance(column, Coded) and _expanded(Coded(column.codes[:0], column.values)).dtype == object:
-            _require_distinct(name, column)
-            column = Coded(column.codes, [None if value is None else str(value) for value in column.values])
-        arrays[name] = _expanded(column)
+        if isinstance(column, Coded):
+            labels = _expanded(Coded(np.arange(len(column.values)), column.values))
+            if labels.dtype == object:
+                _require_distinct(name, column)
+                labels = np.array([None if label is None else str(label) for label in labels], object)
+            sources[name] = column.codes, labels
+        else:
+            sources[name] = column, None
+    size = len(next(iter(sources.values()))[0])
     with connect(path) as connection:
-        connection.register("rows", arrays)
-        connection.table("rows").write_parquet(str(path), use_tmp_file=False)
+        # DuckDB cannot be interrupted while it takes in Python strings, so they go in by chunks.
+        for begin in range(0, max(size, 1), PARQUET_CHUNK_ROWS):
+            chunk = dict(zip(sources, _chunk(sources.values(), begin, PARQUET_CHUNK_ROWS), strict=True))
+            connection.register("chunk", chunk)
+            if begin == 0:
+                casts = (
+                    f"#{at}::VARCHAR" if part.dtype == object else f"#{at}"
+                    for at, part in enumerate(chunk.values(), 1)
+                )
+                connection.execute(f"CREATE TABLE written AS SELECT {', '.join(casts)} FROM chunk LIMIT 0")
+            connection.execute("INSERT INTO written FROM chunk")
+        column_at = require("duckdb", "tables").SQLExpression
+        named = [column_at(f"#{at}").alias(name) for at, name in enumerate(sources, 1)]
+        connection.table("written").select(*named).write_parquet(str(path), use_tmp_file=False)
+
+
+def _chunk(sources: Iterable[tuple[Array, Array | None]], begin: int, size: int) -> list[Array]:
+    """Some rows of each column, which is either numbers or codes with the cells that they stand for."""
+    rows = slice(begin, begin + size)
+    return [np.array(data[rows]) if cells is None else cells[data[rows]] for data, cells in sources]
