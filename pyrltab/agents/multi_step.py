@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from pyrltab._checks import flag, whole
+from pyrltab._checks import MAX_COUNT, flag, whole
 from pyrltab.agents.control import ControlAgent, ControlOptions
 from pyrltab.agents.fitting import own_copy
 from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
@@ -10,9 +10,10 @@ from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
 
 class NStepControl(ControlAgent):
     _needs = ("greedy", "episode")
+    _max_n = MAX_COUNT
 
     def __init__(self, *, gamma: float, n: int = 4, **options: Unpack[ControlOptions]) -> None:
-        own = {"n": whole("n", n, 1)}
+        own = {"n": whole("n", n, 1, self._max_n)}
         super().__init__(own, own, gamma=gamma, **options)
 
 
@@ -26,10 +27,11 @@ class TreeBackup(NStepControl):
     """n-step Q-learning without importance ratios: the return follows the episode while it stays greedy."""
 
     _rule = "tree-backup"
+    _max_n = 10_000  # an episode's last step can take n * n / 2 operations, and cannot be interrupted
 
     @property
     def _step_cost(self) -> float:
-        return float(super()._step_cost * min(self._settings["n"], 1000))
+        return float(super()._step_cost * self._settings["n"])
 
 
 class SarsaLambda(WithTraces, ControlAgent):

@@ -105,6 +105,7 @@ def test_exploring_starts_are_even_over_states_and_then_actions():
     log = agent.learn(rl.envs.CliffWalking(), episodes=DRAWS, max_steps=3, record=True).experience
     first = log.episodes.offsets[:-1]
     assert_drawn_from(4 * log.state[first] + log.action[first], np.repeat(np.arange(48) <= 36, 4) / 148)
+    assert (log.behavior_probability[first] == 0.25).all()
 
 
 @pytest.mark.parametrize("task", ["random", "ragged"])

@@ -49,6 +49,7 @@ def test_the_defaults():
         (rl.OffPolicyMonteCarloControl, {"epsilon": 0.5, "behavior": [0]}, "epsilon or behavior, not both"),
         (rl.NStepTD, {"n": 0}, "n must"),
         (rl.NStepSarsa, {"n": 1.5}, "n must"),
+        (rl.TreeBackup, {"n": 10**5}, "n must be a whole number from 1 to 10,000"),
         (rl.TDLambda, {"lam": 1.1}, "lam"),
         (rl.LambdaReturn, {"lam": -0.1}, "lam"),
         (rl.TDLambda, {"trace": "french"}, "unknown trace 'french'"),

@@ -81,8 +81,8 @@ cdef inline void back_up_oldest(Agent* agent, int64_t state) noexcept nogil:
     cdef const Entry* first = agent.episode + agent.progress.oldest
     cdef const Entry* entry = first + 1
     cdef const Entry* end = agent.episode + agent.progress.n_entries
-    cdef double target = first.reward, weight = agent.settings.gamma, share = 1.0
-    while entry < end and share > 0.0:
+    cdef double target = first.reward, weight = agent.settings.gamma, share
+    while entry < end and weight > 1e-100:  # short of the subnormal numbers, which are slow
         share = greedy_share(agent, entry.state, entry.action)
         target += weight * ((1.0 - share) * agent.greedy[entry.state].top + share * entry.reward)
         weight *= share * agent.settings.gamma
