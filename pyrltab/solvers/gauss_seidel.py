@@ -92,6 +92,8 @@ def outward_sweeper(model: Model, gamma: float) -> Sweeper:
         from_end, end_steps = model.predecessors.search(np.array([n_states], np.int64))
         rest = np.flatnonzero((steps < 0) & (end_steps < 0))
         order = np.concatenate([order, from_end[1:][steps[from_end[1:]] < 0], rest])
+    if gamma < 1:
+        del model.predecessors  # large, and needed again only at gamma 1
     blocks = min(
         model.n_outcomes // SMALLEST_BLOCK // 2 * 2, max(MOST_BLOCKS, model.n_outcomes // LARGEST_SHARE)
     )

@@ -16,13 +16,14 @@ from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.solvers.gauss_seidel import Sweeper
-from pyrltab.solvers.model import Model, Rounding, require_finite
+from pyrltab.solvers.model import Model, Overflow, Rounding, require_finite
 
 SMALL = 50_000  # outcomes; below this, elimination has the first turn
 FIRST_TURN = 25  # Krylov steps
 MOST_STEPS = 100_000
 RESTART = 500
 LONGEST = 1e7  # steps; over longer episodes, a residual that is down to rounding no longer means much
+LONGEST_ELIMINATED = 1e250  # steps; beyond this, the chances of ending underflow
 TOO_HARD = "this policy's episodes are too long for its values to be found; use a lower gamma or horizon="
 
 
@@ -40,14 +41,20 @@ class Equations:
 
     def make_accurate(self) -> Self:
         """Insist on elimination if episodes are so long that only it keeps its digits."""
-        if (1 - self.gamma) * LONGEST < 1 and not self._eliminate(self.head_start):
+        if (1 - self.gamma) * LONGEST > 1:
+            return self
+        try:
             steps = self._solve(np.ones(self.chain.n_states), None, transposed=False, enough=0.1)[:-1]
-            longest = steps.max() if steps.min() > 0.5 else math.inf
-            if longest > LONGEST and not self._eliminate(100 * FIRST_TURN) and longest > 1000 * LONGEST:
-                raise ConvergenceError(TOO_HARD)
-        if self._is_eliminated and self._elimination.has_underflowed:
+        except Overflow:
+            raise ConvergenceError(TOO_HARD) from None
+        longest = steps.max() if steps.min() > 0.5 else math.inf
+        is_eliminated = longest > LONGEST and self._eliminate(100 * FIRST_TURN)
+        if longest > 1000 * LONGEST and not (is_eliminated and self._duration() < LONGEST_ELIMINATED):
             raise ConvergenceError(TOO_HARD)
         return self
+
+    def _duration(self) -> float:
+        return float(self.values(np.ones(self.chain.n_states)).max())
 
     def values(self, reward: Floats, guess: Floats | None = None) -> Floats:
         """The expected discounted sum of `reward` from each state, and 0 for the end."""

@@ -16,6 +16,7 @@ from pyrltab.solvers.search import Backup, Search
 
 MOST_POLICY_SWEEPS = 50
 SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
+MOST_STALLS = 3
 AEON = 1e8  # steps
 FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
 
@@ -73,7 +74,7 @@ def modified_policy_iteration(search: Search, v: Floats, only_if_quick: bool = F
     model, gamma = search.model, search.gamma
     live = slice(None if model.ends else -1)
     ceiling, rise, seen = model.reward.copy(), 0.0, model.zeros()
-    greedy, last_spread = model.myopic.copy(), math.inf
+    greedy, last_spread, last_changed, stalls = model.myopic.copy(), math.inf, math.inf, 0
     moving = MovingChain(model, greedy)
     while True:
         search.count(v)
@@ -88,12 +89,13 @@ def modified_policy_iteration(search: Search, v: Floats, only_if_quick: bool = F
             rise = 0
         backup, spread, seen = Backup(v, image, greedy, change), search.spread(change), v
         require_finite(change.magnitude + spread)
-        if only_if_quick and search.iterations % 2 == 1:
-            if spread > last_spread / 4:
-                return backup
-            last_spread = spread
-        # The fewer states that change their action, the more it is worth knowing this policy's values well.
         changed = moving.move_to(greedy) / model.n_states
+        # Improvement that creeps along a few states at a time shrinks neither the spread nor their number.
+        stalls += spread > last_spread / 2 and changed >= last_changed / 2 and search.iterations > 2
+        last_spread, last_changed = spread, changed
+        if only_if_quick and stalls == MOST_STALLS:
+            return backup
+        # The fewer states that change their action, the more it is worth knowing this policy's values well.
         reduction = min(0.1, changed) if search.iterations > 1 else 0.1
         v, is_quick = _sweep_policy(
             search, moving.chain, image, max(reduction * spread, 0.7 * search.goal(change)), only_if_quick
@@ -112,12 +114,21 @@ def _sweep_policy(
         spreads.append(search.spread(change))
         if spreads[-1] <= goal:
             break
-        if only_if_quick and len(spreads) > 4:
-            affordable = SWITCH_COST * search.model.n_outcomes / (chain.n_outcomes + 1000)
-            rate = min(spreads[-1] / spreads[-5], 1) ** 0.25
-            if spreads[-1] * rate**affordable > search.goal(change):
-                return v, False
+        if only_if_quick and _mixes_slowly(search, chain, spreads, search.goal(change)):
+            return v, False
     return _lifted(search, v, change), True
+
+
+def _mixes_slowly(search: Search, chain: Model, spreads: list[float], goal: float) -> bool:
+    """Whether sweeps that shrink the spread like these would cost more than changing method."""
+    window = len(spreads) * 2 // 3
+    if window < 4:
+        return False
+    rate = min(spreads[-1] / spreads[-1 - window], 1) ** (1 / window)
+    # A few sticky states can hold the spread up for a while, so only no mixing at all is believed at once.
+    is_clear = window >= 16 or rate > 0.995 * search.gamma
+    affordable = SWITCH_COST * search.model.n_outcomes / (chain.n_outcomes + 1000)
+    return bool(is_clear and spreads[-1] * rate**affordable > goal)
 
 
 def policy_iteration(
@@ -158,7 +169,7 @@ def policy_iteration(
 def undiscounted_start(search: Search, policy: Ints, system: Sweeper | None) -> tuple[Floats, Ints]:
     """The values of a policy that ends, and the policy: the one given, unless it takes aeons to end.
 
-    Gains would be lost in the rounding of its values, so the best policy under slight discounting replaces it.
+    Gains would be lost in the rounding of its values, so a slightly discounted optimum then replaces it.
     """
     model = search.model
     with contextlib.suppress(Overflow):

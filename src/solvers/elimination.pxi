@@ -48,7 +48,6 @@ cdef class Elimination:
     cdef int32_t size, n_removed, n_queued, n_waiting
     cdef int64_t n_links, most_links, capacity, since_poll
     cdef double threshold, work
-    cdef readonly bint has_underflowed
 
     def __cinit__(self, int64_t n_states, int64_t n_outcomes):
         self.most_links = MOST_FILL + 8 * n_states + 2 * n_outcomes
@@ -201,7 +200,6 @@ cdef class Elimination:
                 self.links[node.into.start + kept] = Link(source, weight)
                 kept += 1
                 self.enqueue(source, 0)
-        self.has_underflowed |= pivot < 1e30 * FAINTEST
         node.into.length, node.leak, node.removed = kept, pivot, True
         for i in range(node.out.length):
             link = self.links[node.out.start + i]

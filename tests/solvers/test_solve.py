@@ -183,6 +183,13 @@ def test_auto_solves_a_long_random_walk_in_a_few_iterations():
     assert error <= min(solution.error_bound, 1e-11 * n**2)
 
 
+@pytest.mark.parametrize("successors", [3, 5])
+def test_auto_keeps_to_modified_policy_iteration_on_a_model_that_mixes_fast(successors):
+    mdp = rl.envs.RandomMDP(50_000, 4, successors)
+    auto, modified = (rl.solve(mdp, 0.99, method=method) for method in ("auto", "modified-policy-iteration"))
+    assert np.array_equal(auto.v, modified.v)
+
+
 LARGE = {
     "random": lambda: rl.envs.RandomMDP(12_000, 4, 5),
     "rarely ending": lambda: rl.envs.RandomMDP(12_000, 4, 5, termination=0.002),

@@ -1,0 +1,72 @@
+"""`pyrltab solve`: the optimal policy of a known model."""
+
+import argparse
+import time
+from pathlib import Path
+from typing import Any
+
+from pyrltab.cli.sources import ENVIRONMENT_HELP, load_environment
+from pyrltab.models.adapt import as_mdp
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers import METHODS, Solution, solve
+
+STATES_SHOWN = 10
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "solve", help="solve a model exactly", description="Find a model's optimal values and policy."
+    )
+    parser.add_argument("environment", metavar="ENV_OR_FILE", help=ENVIRONMENT_HELP)
+    parser.add_argument("--gamma", type=float, required=True, help="the discount, from 0 to 1")
+    parser.add_argument("--horizon", type=int, help="solve for this many steps")
+    parser.add_argument("--method", choices=METHODS, default="auto")
+    parser.add_argument("--tol", type=float, help="the error allowed in the values (default: 1e-8)")
+    parser.add_argument("--max-iter", type=int, help="the most improvement steps")
+    parser.add_argument("--threads", type=int, help="default: one for each core")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write the policy as CSV or Parquet"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.output is not None:
+        _check_output(options.output, Path(options.environment).expanduser())
+    mdp = as_mdp(load_environment(options.environment))
+    settings = {name: getattr(options, name) for name in ("method", "tol", "horizon", "max_iter", "threads")}
+    began = time.perf_counter()
+    solution = solve(mdp, options.gamma, **settings)
+    print(_summary(mdp, solution, time.perf_counter() - began))
+    if options.output is not None:
+        solution.to_table(options.output)
+        print(f"\nWrote the policy to {options.output}")
+
+
+def _check_output(output: Path, source: Path) -> None:
+    if not output.parent.is_dir():
+        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
+    if output.exists() and source.exists() and output.samefile(source):
+        raise ValueError(f"--output {output} would overwrite the model")
+
+
+def _summary(mdp: MDP, solution: Solution, seconds: float) -> str:
+    bound = f"{solution.error_bound:.2g}" if solution.certified else "none could be certified"
+    first_actions = solution.policy if solution.horizon is None else solution.policy[0]
+    acting = (~mdp.terminal).nonzero()[0]
+    rows = [("state", "action", "value")] + [
+        (repr(mdp.states[at]), repr(mdp.actions[int(first_actions[at])]), f"{solution.v[at]:.6g}")
+        for at in acting[:STATES_SHOWN].tolist()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        f"Model        {mdp!r}",
+        f"Start value  {solution.start_value:.9g}",
+        f"Error bound  {bound}",
+        f"Iterations   {solution.iterations:,} in {seconds:.3f} s",
+        "",
+        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+    ]
+    if len(acting) > STATES_SHOWN:
+        lines.append(f"... and {len(acting) - STATES_SHOWN:,} more states")
+    return "\n".join(lines)
