@@ -13,6 +13,7 @@ from pyrltab.agents.learning import enter
 from pyrltab.agents.worlds import Environment, Stage, require_an_end
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
+from pyrltab.sweeps import tiers
 
 METRICS = {
     "return": "return per episode",
@@ -132,8 +133,10 @@ def _fits_lanes(template: Agent, stage: Stage) -> bool:
     if template._rule not in LANE_RULES or not isinstance(stage.env, MDP) or "behavior" in template._arrays:
         return False
     # Lanes do not watch for divergence where bounded rewards and step sizes rule it out.
-    is_bounded = max(stage.env._table.largest_reward, np.abs(template._options["initial"]).max()) < 1e100
-    return bool(is_bounded) and stage.env.n_actions <= LANE_LIMITS[1]
+    is_bounded = stage.env._table.is_bounded and bool(np.abs(template._options["initial"]).max() < 1e100)
+    # Lanes read every action's value, where an epsilon-greedy single run reads one summary.
+    reads_summaries = template._acting == "epsilon-greedy" and template._rule in ("q-learning", "sarsa")
+    return is_bounded and stage.env.n_actions <= (tiers.MOST_ACTIONS if reads_summaries else LANE_LIMITS[1])
 
 
 def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:

@@ -19,6 +19,8 @@ TIER = choice(
 
 # Below this many runs, a block of lanes is slower than taking them one by one.
 FEWEST_IN_LANES = {"baseline": 16, "avx2": 10, "avx512": 7}[TIER]
+# The same holds for Q-learning and SARSA above this many actions.
+MOST_ACTIONS = {"baseline": 6, "avx2": 14, "avx512": 20}[TIER]
 
 
 def lanes() -> Any:

@@ -45,23 +45,30 @@ cdef class Scenario:
         )
 
 
+cdef object zeros_on_line(object array):
+    """An array like this one that starts on a cache line, so that short rows do not straddle two."""
+    space = np.zeros(array.nbytes + 64, np.uint8)
+    return ndarray(array.shape, array.dtype, space, -<uintptr_t>address_of(space, len(space)) % 64)
+
+
 cdef Core blank_copy(Core template):
     """An agent with room for a template's arrays. What no run writes to is shared."""
     cdef Core worker = Core.__new__(Core)
     worker._arrays = {
-        name: array if name in SHARED_ARRAYS else np.empty_like(array) for name, array in template._arrays.items()
+        name: array if name in SHARED_ARRAYS else zeros_on_line(array) for name, array in template._arrays.items()
     }
     worker.agent.settings = template.agent.settings
     bind_arrays(&worker.agent, worker._arrays, &worker.regions)
     return worker
 
 
-cdef inline void copy_template(Agent* agent, const Setup* setup) noexcept nogil:
+cdef inline void copy_template(Agent* agent, const Setup* setup, bint with_summaries) noexcept nogil:
     cdef const Agent* template = setup.template
     cdef const Regions* regions = &(<Core>agent.owner).regions
     cdef int index
     for index in range(regions.count):
-        memcpy(regions.items[index].start, setup.regions.items[index].start, regions.items[index].size)
+        if with_summaries or regions.items[index].start != agent.greedy:
+            memcpy(regions.items[index].start, setup.regions.items[index].start, regions.items[index].size)
     agent.settings, agent.alpha, agent.explore = template.settings, template.alpha, template.explore
     agent.ticks_each_step = template.ticks_each_step
     agent.legal, agent.choices, agent.n_legal = template.legal, template.choices, template.n_legal
@@ -152,9 +159,9 @@ cdef class Batch:
     cdef void work_alone(self, Run* run, int64_t steps) noexcept nogil:
         cdef Task task = Task(run, self.world.simulator, NULL, NULL)
         cdef int64_t later, allowed
-        if run.was_in_lane:
+        if run.summaries_stale:
             rescan_all(run.agent)
-            run.was_in_lane = False
+            run.summaries_stale = False
         while steps > 0:
             allowed = min(steps, run.steps_left)
             later, run.steps_left = run.steps_left - allowed, allowed
@@ -170,12 +177,12 @@ cdef class Batch:
             return False
         cdef const Setup* setup = self.setups[self.next_job]
         if run.agent != setup.template:
-            copy_template(run.agent, setup)
+            copy_template(run.agent, setup, self.run_lanes == NULL)
         restart(run.agent, self.seeds[self.next_job])
         self.world.prepare()
         run.sampler, run.marks, run.time_limit = setup.sampler, setup.marks, setup.time_limit
         run.job, run.points_left = self.next_job, self.n_points
-        run.carried_return, run.was_in_lane = 0.0, False
+        run.carried_return, run.summaries_stale = 0.0, self.run_lanes != NULL
         self.outputs.steps[run.job] = 0
         self.next_job += 1
         self.open_point(run)

@@ -125,6 +125,14 @@ cdef inline void step_table(const Sampler* sampler, int64_t pair, Stream* world,
     step.next_state, step.reward, step.terminated = sample.next_state, sample.reward, sample.terminated
 
 
+cdef inline void prefetch_outcomes(const Sampler* sampler, const Agent* agent, int64_t state) noexcept nogil:
+    """Fetch a state's first slots while its action is being chosen, so that the two misses overlap."""
+    cdef const Slot* slots = sampler.slots + pair_of(agent, state, 0) * sampler.width
+    cdef int64_t index
+    for index in range(0, min(agent.settings.n_actions * sampler.width, 16), 2):
+        prefetch(slots + index)
+
+
 cdef inline void end_run_episode(Run* run, int64_t state, bint terminated) noexcept nogil:
     cdef Progress* progress = &run.agent.progress
     count_episode(&run.tally, progress.episode_return, progress.episode_steps)
@@ -159,6 +167,8 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
         step.terminated = truncated = False
         step.behavior = 0.0
         while left > 0:
+            if not simulated and rarely(sampler.outgrows_cache):
+                prefetch_outcomes(sampler, agent, step.state)
             step.action = choose(rule, agent, step.state, draw(&acting))
             if watched and task.recording != NULL:
                 step.behavior = acting_probability(agent, step.state, step.action)
@@ -258,6 +268,12 @@ cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int
 
 cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
     cdef Rule rule = agent.settings.rule
+    cdef Greedy* summaries = agent.greedy
+    # With nothing to choose, reading a short row is cheaper than keeping its summary.
+    if (rule == SARSA or (rule == Q_LEARNING and agent.settings.n_actions <= 8)) and (
+        stop - first >= count_cells(agent)
+    ):
+        agent.greedy = NULL
     if rule == Q_LEARNING:
         replay_by(Q_LEARNING, agent, log, first, stop)
     elif rule == SARSA:
@@ -266,3 +282,6 @@ cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexc
         replay_by(TD_ZERO, agent, log, first, stop)
     else:
         replay_by(ANY_RULE, agent, log, first, stop)
+    if agent.greedy != summaries:
+        agent.greedy = summaries
+        rescan_all(agent)

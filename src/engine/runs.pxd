@@ -30,7 +30,7 @@ cdef struct Run:
     int64_t job
     int64_t points_left
     double carried_return  # what the open episode had earned at the last point
-    bint was_in_lane  # so its greedy summaries are out of date
+    bint summaries_stale  # lanes do not keep greedy summaries
 
 
 # Finishes the run's held step. Returns whether its place is still taken, by the same job or the next.

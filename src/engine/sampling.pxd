@@ -28,6 +28,7 @@ cdef struct Sampler:
     double real_width
     int64_t start_width
     int64_t only_start  # negative if there are several
+    bint outgrows_cache
     bint stochastic  # if not, sampling an outcome takes no draw
 
 

@@ -70,7 +70,7 @@ cdef class Table:
     cdef Sampler sampler
     cdef list memory
     cdef int64_t n_pairs
-    cdef readonly double largest_reward
+    cdef readonly bint is_bounded  # no reward is so large that one-step rules could diverge on it
     cdef readonly tuple layout  # tables with equal layouts can share vector lanes
 
     def __cinit__(self, outcomes, start, int64_t n_actions):
@@ -86,9 +86,10 @@ cdef class Table:
         self.sampler.stochastic = widest > 1 or outcomes.reward_std is not None
         # Padding every pair to the widest saves a look-up, and is worth a bounded amount of memory.
         ragged = self.sampler.width > 1 and self.n_pairs * self.sampler.width > 2 * ragged_slots + 8192
-        self.layout = (self.sampler.stochastic, ragged, outcomes.reward_std is not None)
         self.add_outcomes(outcomes, offsets, ragged, ragged_slots if ragged else self.n_pairs * self.sampler.width)
         self.add_starts(start)
+        self.layout = (self.sampler.stochastic, ragged, outcomes.reward_std is not None, self.is_bounded)
+        self.sampler.outgrows_cache = not ragged and self.n_pairs * self.sampler.width * sizeof(Slot) > 1 << 20
 
     cdef void* zeros(self, int64_t n_bytes) except NULL:
         """Aligned, so that no slot straddles two cache lines."""
@@ -127,7 +128,7 @@ cdef class Table:
         cdef double largest = 0.0
         for pair in range(size):
             largest = max(largest, fabs(source.reward[pair]), 0.0 if noise == NULL else source.reward_std[pair])
-        self.largest_reward = largest
+        self.is_bounded = largest < 1e100
 
     cdef add_starts(self, start):
         states = start.nonzero()[0]

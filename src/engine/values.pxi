@@ -72,7 +72,17 @@ cdef void rescan_all(Agent* agent) noexcept nogil:
 cdef inline Greedy greedy_of(const Agent* agent, int64_t state, bint traced) noexcept nogil:
     if traced:
         return scan(agent, state, True)
-    return agent.greedy[state]
+    return agent.greedy[state] if usually(agent.greedy != NULL) else scan(agent, state, False)
+
+
+cdef inline double top_of(const Agent* agent, int64_t state) noexcept nogil:
+    if usually(agent.greedy != NULL):
+        return agent.greedy[state].top
+    cdef int64_t rank, n = count_legal(agent, state)
+    cdef double top = legal_value(agent, state, 0, False) if n > 0 else agent.settings.dead_end_value
+    for rank in range(1, n):
+        top = larger(top, legal_value(agent, state, rank, False))
+    return top
 
 
 cdef inline bint accepts(Agent* agent, int64_t state, double value) noexcept nogil:
@@ -100,7 +110,7 @@ cdef inline void store_action_value(Agent* agent, int64_t state, int64_t action,
 
 
 cdef inline void store(Agent* agent, int64_t state, int64_t action, double value) noexcept nogil:
-    if agent.greedy != NULL:
+    if usually(agent.greedy != NULL):
         store_action_value(agent, state, action, value)
     elif accepts(agent, state, value):
         agent.values[cell_of(agent, state, action)] = value

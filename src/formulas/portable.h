@@ -12,6 +12,7 @@
 #define CYTHON_INLINE inline __attribute__((always_inline, unused))
 #define rl_rarely(condition) __builtin_expect(!!(condition), 0)
 #define rl_usually(condition) __builtin_expect(!!(condition), 1)
+#define rl_prefetch(address) __builtin_prefetch(address)
 #define rl_lowest_bit(mask) __builtin_ctz(mask)
 #define rl_claim(flag) (__atomic_exchange_n(flag, 1, __ATOMIC_ACQUIRE) == 0)
 #define rl_release(flag) __atomic_store_n(flag, 0, __ATOMIC_RELEASE)
@@ -21,6 +22,7 @@
 #define CYTHON_INLINE __forceinline
 #define rl_rarely(condition) (condition)
 #define rl_usually(condition) (condition)
+#define rl_prefetch(address) ((void)(address))
 #define rl_claim(flag) (_InterlockedExchange(flag, 1) == 0)
 #define rl_release(flag) ((void)_InterlockedExchange(flag, 0))
 static __forceinline int rl_lowest_bit(uint32_t mask) {

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 cdef extern from "portable.h" nogil:
     bint rarely "rl_rarely" (bint condition)
     bint usually "rl_usually" (bint condition)
+    void prefetch "rl_prefetch" (const void* address)
     int lowest_bit "rl_lowest_bit" (uint32_t mask)
     bint claim "rl_claim" (long* flag)
     void release "rl_release" (long* flag)

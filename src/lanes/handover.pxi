@@ -53,7 +53,7 @@ cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept 
     cdef const Agent* agent = run.agent
     cdef const Progress* progress = &agent.progress
     block.runs[lane], block.agents[lane] = run, agent
-    run.was_in_lane = True
+    run.summaries_stale = True
     set_stream(&block.acting, lane, progress.acting)
     set_stream(&block.world, lane, progress.world)
     set_stream(&block.planning, lane, progress.planning)

@@ -78,9 +78,15 @@ RL_INLINE rl_word rl_count_if(rl_mask mask, rl_word count) {
 typedef rl_word rl_mask;
 #define rl_less(a, b) RL_MASK((a) < (b))
 #define rl_at_most(a, b) RL_MASK((a) <= (b))
-#define rl_same(a, b) RL_MASK((a) == (b))
-#define rl_exceeds(a, b) RL_MASK((rl_signed)(a) > (rl_signed)(b))
 #define rl_count_if(mask, count) ((count) - (mask))
+
+#if RL_WIDTH == 2 && defined(__SSE2__) /* which cannot compare 64-bit integers */
+#define rl_exceeds(a, b) (0 - (((b) - (a)) >> 63))
+RL_INLINE rl_mask rl_same(rl_word a, rl_word b) { return (((a - b) | (b - a)) >> 63) - 1; }
+#else
+#define rl_exceeds(a, b) RL_MASK((rl_signed)(a) > (rl_signed)(b))
+#define rl_same(a, b) RL_MASK((a) == (b))
+#endif
 
 #if RL_WIDTH == 4
 #define rl_where(mask, a, b) _mm256_blendv_pd(b, a, (__m256d)(mask))

@@ -28,7 +28,7 @@ cdef inline double next_value_of(Rule rule, Agent* agent, const Held* held, int6
     if rule == TD_ZERO:
         return agent.values[state]
     if rule == Q_LEARNING or rule == DIFFERENTIAL_Q_LEARNING:
-        return agent.greedy[state].top
+        return top_of(agent, state)
     if rule == DOUBLE_Q_LEARNING:
         return double_q_value(agent, held.half, state)
     return expected_action_value(agent, state, False)
@@ -60,10 +60,8 @@ cdef inline void learn_held(Rule rule, Agent* agent, const Held* held, double ne
         if rule == DOUBLE_Q_LEARNING:
             value = mean_of_halves(table[cell], half_of(agent, 1 - held.half)[cell])
             store_action_value(agent, held.state, held.action, value)
-    elif rule == SARSA:
-        store(agent, held.state, held.action, value)
     else:
-        store_action_value(agent, held.state, held.action, value)
+        store(agent, held.state, held.action, value)
 
 
 cdef inline void finish_step(
