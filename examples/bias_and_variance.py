@@ -9,7 +9,7 @@ import pyrltab as rl
 ENV = rl.envs.RandomWalk(19)
 
 
-def experiment(runs: int = 2000) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def experiment(runs: int = 1000) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     lams = np.append(np.linspace(0, 0.8, 9), np.linspace(0.82, 1, 10))
     agent = rl.LambdaReturn(gamma=1, alpha=0.1)
     result = rl.sweep(

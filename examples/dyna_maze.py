@@ -16,9 +16,9 @@ def experiment(runs: int = 30) -> rl.SweepResult:
 def draw(result: rl.SweepResult) -> Figure:
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
     result.plot(ax=left).set(xlim=(2, 50), ylim=(0, 900))
-    q = result.select(planning_steps=50).tables[0]
+    q = result.select(planning_steps=50).tables.mean(axis=0)
     rl.plots.value_map(ENV, q.max(axis=1), q.argmax(axis=1), ax=right).set_title(
-        "one run with 50 planning steps"
+        "50 planning steps, mean table"
     )
     return figure
 

@@ -105,7 +105,7 @@ def _ring(count: int) -> Floats:
 def _arc(origin: Floats, target: Floats, rank: int) -> Floats:
     """Points on a curve that bends left, so that the way back keeps clear of it, from rim to rim."""
     along, (across, up) = np.linspace(0, 1, 200)[:, None], target - origin
-    bend = (0.3 + 0.45 * rank) * along * (1 - along) * np.array([-up, across])
+    bend = (0.55 + 0.6 * rank) * along * (1 - along) * np.array([-up, across])
     return _outside(origin + along * (target - origin) + bend, origin, target)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrltab._display import html_head
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models.labels import Labels
 
@@ -28,6 +29,11 @@ class _ByLabel:
         from pyrltab.logs.tables.writing import plain_columns
 
         return plain_columns(self._coded())
+
+    def _repr_html_(self) -> str | None:
+        """None leaves a notebook with the repr, where making the columns would keep it waiting."""
+        is_small = len(self.states) * (getattr(self, "horizon", None) or 1) <= 100_000
+        return html_head(repr(self), self.to_columns()) if is_small else None
 
     def to_table(self, path: str | os.PathLike[str]) -> None:
         """Write `to_columns`, as Parquet if the suffix says so and otherwise as CSV."""

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrltab._display import html_table, text_table
+from pyrltab._display import ROWS_SHOWN, html_table, text_table
 from pyrltab._typing import Array
 from pyrltab.sweeps.settings import spell
 from pyrltab.sweeps.statistics import Summary
 
 if TYPE_CHECKING:
     from pyrltab.sweeps.result import SweepResult
-
-ROWS_SHOWN = 30
 
 
 def columns(result: "SweepResult", by: str, confidence: float) -> dict[str, Array]:
