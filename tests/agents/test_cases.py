@@ -1,5 +1,7 @@
 """Answers worked out by hand, where other libraries have been reported to go wrong."""
 
+import copy
+
 import numpy as np
 import pytest
 from catalogue import AGENTS, table
@@ -145,3 +147,16 @@ def test_double_q_learning_nears_the_floor_of_left_moves():
 
     assert 0.045 < left_share(rl.DoubleQLearning) < 0.1
     assert left_share(rl.QLearning) > 0.12
+
+
+def test_dyna_q_plus_plans_with_untried_actions_as_if_they_led_back_for_nothing():
+    agent = rl.DynaQ(gamma=0.5, alpha=1, bonus=1, planning_steps=500, n_states=2, n_actions=2, seed=0)
+    # Action 1 has waited one step, so Q = 1 + Q / 2. State 0 has not been visited.
+    assert run(agent, (1, 0, -3, 0, True)).q.tolist() == [[0, 0], [-3, 2]]
+
+
+def test_prioritized_sweeping_keeps_its_queue_when_copied():
+    agent = rl.PrioritizedSweeping(gamma=1, planning_steps=1, n_states=3, n_actions=1)
+    run(agent, (0, 0, 0, 1, False), (1, 0, 5, 1, True))
+    assert agent.v.tolist() == [0, 5, 0]
+    assert run(copy.deepcopy(agent), (2, 0, 0, 2, True)).v.tolist() == [5, 5, 0]
