@@ -1,6 +1,7 @@
 """Choose which copy of the package the tests import, and make property tests repeatable."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -14,6 +15,9 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
 if any(path.suffix in (".so", ".pyd") for path in (ROOT / "pyrltab").glob("_*")):
     sys.path.insert(0, str(ROOT))
     os.environ["PYTHONPATH"] = str(ROOT)  # for the tests that start another Python
+
+# A job started in the background inherits an ignored SIGINT, and the Ctrl-C tests would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
