@@ -54,12 +54,13 @@ def each_setting(axes: Axes) -> Iterator[dict[str, Any]]:
     return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
-def make_agents(agent: Any, labels: Axes, values: Axes) -> Iterator[Agent]:
+def make_agents(agent: Any, labels: Axes, values: Axes) -> Iterator[tuple[dict[str, Any], Agent]]:
+    """Each setting, with a new agent that has it."""
     pairs = itertools.product(named_agents(agent).values(), each_setting(values))
     for setting, (template, changes) in zip(each_setting(labels), pairs, strict=True):
         with blaming(setting):
             made = _changed(template, changes)
-        yield made
+        yield setting, made
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyrltab._checks import flag, thread_count, whole
 from pyrltab._progress import Progress
-from pyrltab._typing import Array
+from pyrltab._typing import Array, Ints
 from pyrltab.agents.base import Agent
 from pyrltab.errors import DivergenceWarning
 from pyrltab.models.adapt import Stepped
@@ -86,15 +86,9 @@ def sweep(
     seed = choose_seed(seed, *(template._options["seed"] for template in templates), saved and saved.seed)
 
     draw = drawer(env)
-    study = Study(
-        env if draw is None else draw(int(run_seeds(seed, 1)[0])),
-        draw,
-        course,
-        flag("keep_curves", keep_curves),
-    )
-    for setting, made in zip(
-        settings.each_setting(axes), settings.make_agents(agent, axes, values), strict=True
-    ):
+    first_env = env if draw is None else draw(int(run_seeds(seed, 1)[0]))
+    study = Study(first_env, draw, course, flag("keep_curves", keep_curves))
+    for setting, made in settings.make_agents(agent, axes, values):
         with settings.blaming(setting):
             study.add(made)
         if len(study.scenes) in (1, n_settings):  # the first can tell that the rest would not fit
@@ -114,28 +108,7 @@ def sweep(
         if saved is not None:
             saved.flush()
 
-    shape = tuple(map(len, axes.values()))
-    kept = {name: array.reshape(*shape, *array.shape[1:]) for name, array in ledger.arrays.items()}
-    moments = None
-    if not keep_curves:
-        totals = np.stack([tally.total(ledger.forest, setting, runs) for setting in range(n_settings)])
-        moments = totals.reshape(*shape, *totals.shape[1:])
-    result = SweepResult(
-        axes=axes,
-        metrics=course.metrics,
-        x=course.edges[1:],
-        unit=course.unit,
-        seed=seed,
-        seeds=seeds,
-        curves={metric: kept[metric] for metric in course.metrics if keep_curves},
-        tables=kept.get("tables"),
-        diverged=kept["diverged"],
-        run_steps=kept["steps"],
-        in_lanes=kept["in_lanes"],
-        compiled=not isinstance(study.env, Stepped),
-        seconds=time.perf_counter() - began,
-        moments=moments,
-    )
+    result = _result(study, ledger, axes, seed, seeds, time.perf_counter() - began)
     _warn_of_divergence(result)
     return result
 
@@ -163,6 +136,33 @@ def _require_room(study: Study, n_settings: int, runs: int, threads: int) -> Non
     remedies = ["fewer runs, settings or points"]
     remedies += ["keep_curves=False"] * study.keep_curves + ["keep_tables=False"] * course.keep_tables
     require_memory(needs, f"use {', or '.join(remedies)}")
+
+
+def _result(
+    study: Study, ledger: Ledger, axes: settings.Axes, seed: int, seeds: Ints, seconds: float
+) -> SweepResult:
+    course, shape = study.course, tuple(map(len, axes.values()))
+    kept = {name: array.reshape(*shape, *array.shape[1:]) for name, array in ledger.arrays.items()}
+    moments = None
+    if not study.keep_curves:
+        totals = np.stack([tally.total(ledger.forest, at, len(seeds)) for at in range(len(study.scenes))])
+        moments = totals.reshape(*shape, *totals.shape[1:])
+    return SweepResult(
+        axes=axes,
+        metrics=course.metrics,
+        x=course.edges[1:],
+        unit=course.unit,
+        seed=seed,
+        seeds=seeds,
+        curves={metric: kept[metric] for metric in course.metrics if study.keep_curves},
+        tables=kept.get("tables"),
+        diverged=kept["diverged"],
+        run_steps=kept["steps"],
+        in_lanes=kept["in_lanes"],
+        compiled=not isinstance(study.env, Stepped),
+        seconds=seconds,
+        moments=moments,
+    )
 
 
 def _warn_of_divergence(result: SweepResult) -> None:

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from PIL import Image
 
 import pyrltab as rl
 from pyrltab.cli import main
@@ -21,6 +20,7 @@ def line(report, heading):
 
 
 def test_taxi_is_learned_to_its_exact_optimum_on_the_vector_path(capsys, tmp_path):
+    pytest.importorskip("matplotlib")
     status, report, _ = train(
         capsys,
         "Taxi-v4",
@@ -37,8 +37,7 @@ def test_taxi_is_learned_to_its_exact_optimum_on_the_vector_path(capsys, tmp_pat
     assert line(report, "learned").startswith("6.327464")
     assert line(report, "optimum") == "6.327464, reached by 32 of 32 runs"
     assert "32 of 32 runs in vector lanes" in line(report, "path")
-    with Image.open(tmp_path / "curve.png") as picture:
-        assert picture.format == "PNG"
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_short_run_is_reported_as_falling_short(capsys, tmp_path):
@@ -62,6 +61,7 @@ def test_every_agent_trains(capsys, name):
 
 
 def test_tables_and_saved_models_are_environments(capsys, tmp_path):
+    pytest.importorskip("duckdb")
     table = tmp_path / "model.csv"
     table.write_text(
         "state,action,next_state,probability,reward,terminated\na,go,a,1,2,true\na,stay,a,1,1,true\n"
@@ -88,6 +88,8 @@ def test_tables_and_saved_models_are_environments(capsys, tmp_path):
     ],
 )
 def test_mistakes_get_one_line(capsys, arguments, words):
+    pytest.importorskip("matplotlib")
+    pytest.importorskip("duckdb")
     status, report, error = train(capsys, *arguments)
     assert (status, report) == (1, {})
     assert words in error
