@@ -80,8 +80,10 @@ def modified_policy_iteration(search: Search, v: Floats, only_if_quick: bool = F
         search.count(v)
         image = model.zeros()
         rise += gamma * float((v - seen)[live].max())
-        moving.chain.follow(gamma, v, image)
-        change = Change.over(model.run(_solvers.challenge, gamma, v, image, greedy, ceiling, rise))
+        change = moving.chain.follow(gamma, v, image)
+        # The first values are flat, so unless episodes end the myopic policy is already greedy.
+        if search.iterations > 1 or model.ends:
+            change = Change.over(model.run(_solvers.challenge, gamma, v, image, greedy, ceiling, rise))
         if search.accepts(change):
             _, image, greedy, change, _ = backup = search.backup(v, ceiling)
             if search.accepts(change):
@@ -96,7 +98,7 @@ def modified_policy_iteration(search: Search, v: Floats, only_if_quick: bool = F
         if only_if_quick and stalls == MOST_STALLS:
             return backup
         # The fewer states that change their action, the more it is worth knowing this policy's values well.
-        reduction = min(0.1, changed) if search.iterations > 1 else 0.1
+        reduction = min(0.3, 3 * changed) if search.iterations > 1 else 0.4
         v, is_quick = _sweep_policy(
             search, moving.chain, image, max(reduction * spread, 0.7 * search.goal(change)), only_if_quick
         )
