@@ -105,7 +105,9 @@ cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int6
     return nth_legal(agent, state, max(last, 0))
 
 
-cdef inline int64_t epsilon_greedy_action(Agent* agent, int64_t state, uint64_t bits, bint traced) noexcept nogil:
+cdef inline int64_t epsilon_greedy_action(
+    Agent* agent, int64_t state, uint64_t bits, bint traced
+) noexcept nogil:
     cdef Greedy scanned
     cdef const Greedy* greedy
     if rarely(unit(bits) < exploration_at(agent, state)):
@@ -163,13 +165,14 @@ cdef inline double acting_probability(Agent* agent, int64_t state, int64_t actio
 
 cdef inline double expected_action_value(Agent* agent, int64_t state, bint traced) noexcept nogil:
     cdef int64_t rank, n = count_legal(agent, state)
-    cdef double total = 0.0, weight
+    cdef double total = 0.0, top, weight
     if rarely(n == 0):
         return agent.settings.dead_end_value
     if usually(agent.settings.acting == EPSILON_GREEDY):
         for rank in range(n):
             total += legal_value(agent, state, rank, traced)
-        return epsilon_greedy_value(exploration_at(agent, state), greedy_of(agent, state, traced).top, total, n)
+        top = greedy_of(agent, state, traced).top
+        return epsilon_greedy_value(exploration_at(agent, state), top, total, n)
     weight = weigh(agent, state)
     for rank in range(n):
         total += agent.weights[rank] * legal_value(agent, state, rank, traced)

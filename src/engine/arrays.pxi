@@ -46,7 +46,8 @@ cdef int bind_growing(Agent* agent, dict arrays) except -1:
 
 
 cdef int bind_arrays(Agent* agent, dict arrays, Regions* regions) except -1:
-    cdef int64_t states = agent.settings.n_states, pairs = pair_of(agent, states, 0), cells = count_cells(agent)
+    cdef int64_t states = agent.settings.n_states
+    cdef int64_t pairs = pair_of(agent, states, 0), cells = count_cells(agent)
     cdef int64_t tables = 2 if agent.settings.rule == DOUBLE_Q_LEARNING else 1
     cdef int64_t scores = len(arrays.get("truncations", ()))
     regions.count = 0

@@ -1,17 +1,5 @@
 # Many runs on one thread: each starts as a copy of a template, and leaves a curve of each metric asked for.
 
-cdef struct Setup:
-    const Agent* template
-    const Regions* regions
-    const Sampler* sampler
-    const double* marks
-    const double* exact  # these three are for the scored states
-    const double* start
-    const int32_t* scored
-    int64_t n_scored
-    int64_t time_limit
-
-
 # Rows are jobs, and columns points. A pointer is NULL if nobody asked for it.
 cdef struct Outputs:
     double* returns
@@ -24,55 +12,6 @@ cdef struct Outputs:
     double* tables
     int64_t* steps
     int64_t* faults  # the fault and its detail
-
-
-cdef class Scenario:
-    """A template agent in a world, with what its runs are scored against."""
-
-    cdef Setup setup
-    cdef Core template
-    cdef World world
-    cdef tuple arrays
-
-    def __cinit__(self, Core template not None, World world not None, marks, scored, exact, start):
-        cdef int64_t n_scored = 0 if scored is None else len(scored)
-        self.template, self.world, self.arrays = template, world, (marks, scored, exact, start)
-        self.setup = Setup(
-            &template.agent, &template.regions, world.sampler,
-            <double*>address_of(marks, 8 * pair_of(&template.agent, template.agent.settings.n_states, 0)),
-            <double*>address_of(exact, 8 * n_scored), <double*>address_of(start, 8 * n_scored),
-            <int32_t*>address_of(scored, 4 * n_scored), n_scored, world.time_limit,
-        )
-
-
-cdef object zeros_on_line(object array):
-    """An array like this one that starts on a cache line, so that short rows do not straddle two."""
-    space = np.zeros(array.nbytes + 64, np.uint8)
-    return ndarray(array.shape, array.dtype, space, -<uintptr_t>address_of(space, len(space)) % 64)
-
-
-cdef Core blank_copy(Core template):
-    """An agent with room for a template's arrays. What no run writes to is shared."""
-    cdef Core worker = Core.__new__(Core)
-    worker._arrays = {
-        name: array if name in SHARED_ARRAYS else zeros_on_line(array) for name, array in template._arrays.items()
-    }
-    worker.agent.settings = template.agent.settings
-    bind_arrays(&worker.agent, worker._arrays, &worker.regions)
-    return worker
-
-
-cdef inline void copy_template(Agent* agent, const Setup* setup, bint with_summaries) noexcept nogil:
-    cdef const Agent* template = setup.template
-    cdef const Regions* regions = &(<Core>agent.owner).regions
-    cdef int index
-    for index in range(regions.count):
-        if with_summaries or regions.items[index].start != agent.greedy:
-            memcpy(regions.items[index].start, setup.regions.items[index].start, regions.items[index].size)
-    agent.settings, agent.alpha, agent.explore = template.settings, template.alpha, template.explore
-    agent.ticks_each_step = template.ticks_each_step
-    agent.legal, agent.choices, agent.n_legal = template.legal, template.choices, template.n_legal
-    agent.target, agent.behavior, agent.cumulative = template.target, template.behavior, template.cumulative
 
 
 @cython.final
@@ -98,7 +37,8 @@ cdef class Batch:
         cdef Core template = (<Scenario?>scenarios[0]).template
         cdef Scenario scenario
         self.scenarios, self.seeds, self.edges, self.by_episodes = scenarios, seeds, edges, by_episodes
-        self.n_jobs, self.n_points, self.world = len(scenarios), len(edges) - 1, (<Scenario>scenarios[0]).world
+        self.n_jobs, self.n_points = len(scenarios), len(edges) - 1
+        self.world = (<Scenario>scenarios[0]).world
         self.setup_memory = np.empty(self.n_jobs, np.uintp)
         self.setups = <const Setup**>address_of(self.setup_memory, self.n_jobs * sizeof(void*))
         for job, scenario in enumerate(scenarios):
@@ -128,7 +68,10 @@ cdef class Batch:
         if lanes is not None:
             self.run_lanes = <RunLanes>PyCapsule_GetPointer(lanes, b"pyrltab.lanes")
         # A Python environment changes legal actions through the agent it was given.
-        self.workers = [template if self.world.needs_gil else blank_copy(template) for _ in range(self.n_runs)]
+        if self.world.needs_gil:
+            self.workers = [template]
+        else:
+            self.workers = [blank_copy(template) for _ in range(self.n_runs)]
         for index in range(self.n_runs):
             self.runs[index].agent = &(<Core>self.workers[index]).agent
             self.take_job(&self.runs[index])
@@ -144,7 +87,9 @@ cdef class Batch:
         return self.n_runs > 0
 
     cdef void work(self, int64_t steps) noexcept nogil:
-        cdef Crew crew = Crew(&self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point)
+        cdef Crew crew = Crew(
+            &self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point
+        )
         cdef int64_t index, kept = 0
         if self.run_lanes != NULL and self.n_runs >= self.fewest_in_lanes:
             self.run_lanes(&crew, max(steps // self.n_runs, 1))
@@ -201,7 +146,7 @@ cdef class Batch:
             run.steps_left = self.point_size(run)
 
     cdef bint move_on(self, Run* run) noexcept nogil:
-        """Close the point if it is due, and the job if it is over. Returns whether the place is still taken."""
+        """Close the point if it is due, and the job if it is over. Returns whether the run has a job."""
         cdef Agent* agent = run.agent
         if agent.fault == NO_FAULT and (run.steps_left == 0 or run.episodes_left == 0):
             self.write_point(run)

@@ -86,7 +86,7 @@ cdef class Core:
         return 0
 
     def _exclusively(self, function, bint nested=False):
-        """Call `function` while no other thread can use the agent. `nested` calls may come from a callback."""
+        """Call `function` while no other thread can use the agent. A callback may make `nested` calls."""
         cdef unsigned long thread = PyThread_get_thread_ident()
         if nested and self.holder == thread:
             return function()
@@ -224,17 +224,4 @@ cdef class Core:
 cdef inline bint is_in_policy(const Agent* agent, int64_t pair) noexcept nogil:
     return (agent.target != NULL and agent.target[pair] > 0.0) or (
         agent.cumulative != NULL and agent.behavior != NULL and agent.behavior[pair] > 0.0
-    )
-
-
-cdef Rows rows_of(object columns, int64_t size) except *:
-    return Rows(
-        <int32_t*>address_of(columns.state, 4 * size),
-        <int32_t*>address_of(columns.action, 4 * size),
-        <double*>address_of(columns.reward, 8 * size),
-        <int32_t*>address_of(columns.next_state, 4 * size),
-        <uint8_t*>address_of(columns.terminated, size),
-        <uint8_t*>address_of(columns.truncated, size),
-        <double*>address_of(columns.behavior_probability, 8 * size),
-        size,
     )

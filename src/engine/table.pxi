@@ -64,6 +64,14 @@ cdef void fill_slots(
             pool[heavy] = other
 
 
+cdef bint are_bounded(const double* values, int64_t size) noexcept nogil:
+    cdef int64_t index
+    for index in range(size if values != NULL else 0):
+        if fabs(values[index]) >= 1e100:
+            return False
+    return True
+
+
 cdef class Table:
     """Samples the outcomes and starts of a model whose arrays have been checked."""
 
@@ -86,10 +94,11 @@ cdef class Table:
         self.sampler.stochastic = widest > 1 or outcomes.reward_std is not None
         # Padding every pair to the widest saves a look-up, and is worth a bounded amount of memory.
         ragged = self.sampler.width > 1 and self.n_pairs * self.sampler.width > 2 * ragged_slots + 8192
-        self.add_outcomes(outcomes, offsets, ragged, ragged_slots if ragged else self.n_pairs * self.sampler.width)
+        n_slots = ragged_slots if ragged else self.n_pairs * self.sampler.width
+        self.add_outcomes(outcomes, offsets, ragged, n_slots)
         self.add_starts(start)
         self.layout = (self.sampler.stochastic, ragged, outcomes.reward_std is not None, self.is_bounded)
-        self.sampler.outgrows_cache = not ragged and self.n_pairs * self.sampler.width * sizeof(Slot) > 1 << 20
+        self.sampler.outgrows_cache = not ragged and n_slots * sizeof(Slot) > 1 << 20
 
     cdef void* zeros(self, int64_t n_bytes) except NULL:
         """Aligned, so that no slot straddles two cache lines."""
@@ -118,17 +127,14 @@ cdef class Table:
                 spans[pair] = Span(first if count else 0, width)
             if count > 0:
                 fill_slots(
-                    &source, offsets[pair], count, slots + first, NULL if noise == NULL else noise + 2 * first,
-                    width, &mass[0], &pool[0],
+                    &source, offsets[pair], count, slots + first,
+                    NULL if noise == NULL else noise + 2 * first, width, &mass[0], &pool[0],
                 )
             first += width
             if pair & 0xFFF == 0:
                 PyErr_CheckSignals()
         self.sampler.slots, self.sampler.spans, self.sampler.noise = slots, spans, noise
-        cdef double largest = 0.0
-        for pair in range(size):
-            largest = max(largest, fabs(source.reward[pair]), 0.0 if noise == NULL else source.reward_std[pair])
-        self.is_bounded = largest < 1e100
+        self.is_bounded = are_bounded(source.reward, size) and are_bounded(source.reward_std, size)
 
     cdef add_starts(self, start):
         states = start.nonzero()[0]

@@ -1,7 +1,7 @@
 # Schedules advance by recurrence, since a power or an exponential would cost as much as the step itself.
 
 cdef inline real decayed(const Schedule* schedule, real ticks, real last) noexcept nogil:
-    """The value after `ticks` ticks, given the one before. A polynomial's early values come from its table."""
+    """The value after `ticks` ticks, given the one before. Early polynomial values come from a table."""
     cdef Shape shape = schedule.shape
     cdef const double* c = &schedule.binomial[0]
     cdef real h, end = splat(schedule.end)

@@ -22,29 +22,44 @@ cdef inline Dial dial_in(Dials* dials, int lane) noexcept nogil:
     return Dial(each(dials.ticks)[lane], each(dials.value)[lane])
 
 
-cdef inline void move_to(Block* block, const Plan* plan, int lane, int64_t state, int64_t steps) noexcept nogil:
+cdef inline void move_to(
+    Block* block, const Plan* plan, int lane, int64_t state, int64_t steps
+) noexcept nogil:
     """Stand in `state`, that many steps into an episode."""
     each_word(block.state)[lane] = state
     each_word(block.row)[lane] = each_word(block.values)[lane] + 8 * plan.columns * state
     each_word(block.began)[lane] = plan.clock - steps
-    each_word(block.deadline)[lane] = min(each_word(block.due)[lane], each_word(block.began)[lane] + block.runs[lane].time_limit)
+    cdef int64_t cut = plan.clock - steps + block.runs[lane].time_limit
+    each_word(block.deadline)[lane] = min(<int64_t>each_word(block.due)[lane], cut)
 
 
 cdef inline void start_episode(Block* block, const Plan* plan, int lane) noexcept nogil:
-    cdef int64_t state = sample_start(block.runs[lane].sampler, &each_word(block.world.low)[lane], &each_word(block.world.high)[lane])
+    cdef int64_t state = sample_start(
+        block.runs[lane].sampler, each_word(block.world.low) + lane, each_word(block.world.high) + lane
+    )
     each(block.episode_return)[lane] = 0.0
     move_to(block, plan, lane, state, 0)
 
 
 cdef void park(Block* block, const Plan* plan, int lane) noexcept nogil:
     block.runs[lane] = NULL
-    each_word(block.values)[lane] = each_word(block.row)[lane] = each_word(block.halves)[lane] = address(plan.sink)
-    each_word(block.slots)[lane] = each_word(block.spans)[lane] = each_word(block.marks)[lane] = address(plan.zeros)
+    each_word(block.values)[lane] = address(plan.sink)
+    each_word(block.row)[lane] = address(plan.sink)
+    each_word(block.halves)[lane] = address(plan.sink)
+    each_word(block.slots)[lane] = address(plan.zeros)
+    each_word(block.spans)[lane] = address(plan.zeros)
+    each_word(block.marks)[lane] = address(plan.zeros)
     each_word(block.tries)[lane] = address(plan.scrap)
     set_dial(&block.alpha, lane, Dial(0.0, 0.0), plan.scrap)
     set_dial(&block.explore, lane, Dial(0.0, 0.0), plan.scrap)
-    each_word(block.state)[lane] = each_word(block.width)[lane] = each_word(block.half)[lane] = each_word(block.half_size)[lane] = 0
-    each(block.real_width)[lane] = each(block.gamma)[lane] = each(block.average)[lane] = each(block.beta)[lane] = 0.0
+    each_word(block.state)[lane] = 0
+    each_word(block.width)[lane] = 0
+    each_word(block.half)[lane] = 0
+    each_word(block.half_size)[lane] = 0
+    each(block.real_width)[lane] = 0.0
+    each(block.gamma)[lane] = 0.0
+    each(block.average)[lane] = 0.0
+    each(block.beta)[lane] = 0.0
     each_word(block.deadline)[lane] = INT64_MAX
     hold_nothing(block, plan, lane)
 
@@ -52,6 +67,7 @@ cdef void park(Block* block, const Plan* plan, int lane) noexcept nogil:
 cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept nogil:
     cdef const Agent* agent = run.agent
     cdef const Progress* progress = &agent.progress
+    cdef const double* cell
     block.runs[lane], block.agents[lane] = run, agent
     run.summaries_stale = True
     set_stream(&block.acting, lane, progress.acting)
@@ -59,22 +75,31 @@ cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept 
     set_stream(&block.planning, lane, progress.planning)
     set_dial(&block.alpha, lane, progress.alpha, agent.alpha_by_cell)
     set_dial(&block.explore, lane, progress.explore, agent.explore_by_state)
-    each_word(block.values)[lane], each_word(block.tries)[lane] = address(agent.values), address(agent.tries)
-    each_word(block.halves)[lane], each_word(block.half)[lane] = address(agent.halves), 0
+    each_word(block.values)[lane] = address(agent.values)
+    each_word(block.tries)[lane] = address(agent.tries)
+    each_word(block.halves)[lane] = address(agent.halves)
+    each_word(block.half)[lane] = 0
     each_word(block.half_size)[lane] = 8 * agent.settings.n_states * plan.columns
-    each(block.gamma)[lane], each(block.beta)[lane] = agent.settings.gamma, agent.settings.beta
-    each(block.average)[lane], each(block.peak)[lane] = progress.average_reward, 0.0
-    each_word(block.slots)[lane], each_word(block.spans)[lane] = address(run.sampler.slots), address(run.sampler.spans)
-    each_word(block.width)[lane], each(block.real_width)[lane] = run.sampler.width, run.sampler.width
-    each_word(block.marks)[lane], each(block.marked)[lane] = address(run.marks), 0.0
+    each(block.gamma)[lane] = agent.settings.gamma
+    each(block.beta)[lane] = agent.settings.beta
+    each(block.average)[lane] = progress.average_reward
+    each(block.peak)[lane] = 0.0
+    each_word(block.slots)[lane] = address(run.sampler.slots)
+    each_word(block.spans)[lane] = address(run.sampler.spans)
+    each_word(block.width)[lane] = run.sampler.width
+    each(block.real_width)[lane] = run.sampler.width
+    each_word(block.marks)[lane] = address(run.marks)
+    each(block.marked)[lane] = 0.0
     each_word(block.joined)[lane] = plan.clock
     each_word(block.due)[lane] = plan.clock + min(run.steps_left, plan.end - plan.clock)
 
     hold_nothing(block, plan, lane)
     if progress.held.state != NO_STATE:
-        each_word(block.held)[lane] = address(agent.values + progress.held.state * plan.columns + progress.held.action)
-        each(block.held_value)[lane] = (<double*><uintptr_t>each_word(block.held)[lane])[0]
-        each(block.reward)[lane], each(block.step_size)[lane] = progress.held.reward, progress.held.step_size
+        cell = agent.values + progress.held.state * plan.columns + progress.held.action
+        each_word(block.held)[lane] = address(cell)
+        each(block.held_value)[lane] = cell[0]
+        each(block.reward)[lane] = progress.held.reward
+        each(block.step_size)[lane] = progress.held.step_size
     if progress.state == NO_STATE:
         start_episode(block, plan, lane)
     else:
@@ -105,15 +130,18 @@ cdef void hand_back(Block* block, const Plan* plan, int lane) noexcept nogil:
         run.agent.fault = DIVERGED
 
 
-cdef inline bint end_in_place(Rule rule, Block* block, const Plan* plan, const Crew* crew, int lane) noexcept nogil:
+cdef inline bint end_in_place(
+    Rule rule, Block* block, const Plan* plan, const Crew* crew, int lane
+) noexcept nogil:
     """End a terminated episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
+    if rule > TD_ZERO or not each_word(block.terminated)[lane]:
+        return False
+    if <uint64_t>plan.clock == each_word(block.due)[lane] or run.episodes_left == run.points_left == 1:
+        return False
     cdef double old = each(block.held_value)[lane]
-    cdef double value = scalar.nudged(old, each(block.step_size)[lane], scalar.td_error(each(block.reward)[lane], 0.0, 0.0, old))
-    if rule > TD_ZERO or not each_word(block.terminated)[lane] or <uint64_t>plan.clock == each_word(block.due)[lane] or not is_sane(value):
-        return False
-    if run.episodes_left == 1 and run.points_left == 1:
-        return False
+    cdef double error = scalar.td_error(each(block.reward)[lane], 0.0, 0.0, old)
+    cdef double value = scalar.nudged(old, each(block.step_size)[lane], error)
     (<double*><uintptr_t>each_word(block.held)[lane])[0] = value
     count_episode(&run.tally, each(block.episode_return)[lane], plan.clock - each_word(block.began)[lane])
     if plan.alpha.clock == BY_EPISODE:

@@ -80,7 +80,9 @@ cdef inline void run_rule(
         step_blocks(rule, blocks, n_blocks, plan, crew, width)
 
 
-cdef inline void run_by_width(Rule rule, Block* blocks, int n_blocks, Plan* plan, const Crew* crew) noexcept nogil:
+cdef inline void run_by_width(
+    Rule rule, Block* blocks, int n_blocks, Plan* plan, const Crew* crew
+) noexcept nogil:
     """A constant width unrolls the loops over actions."""
     if plan.n_actions == 2:
         run_rule(rule, blocks, n_blocks, plan, crew, 2)
@@ -135,4 +137,3 @@ cdef void run_lanes(const Crew* crew, int64_t steps) noexcept nogil:
 
 
 LANES = PyCapsule_New(<void*>run_lanes, b"pyrltab.lanes", NULL)
-VECTOR_WIDTH = WIDTH

@@ -24,7 +24,9 @@ cdef inline bint make_room(Agent* agent) noexcept nogil:
     return not rarely(agent.progress.n_entries + 2 > agent.episode_capacity) or enlarge_episode(agent)
 
 
-cdef inline void append(Agent* agent, int64_t state, int64_t action, double reward, double ratio) noexcept nogil:
+cdef inline void append(
+    Agent* agent, int64_t state, int64_t action, double reward, double ratio
+) noexcept nogil:
     cdef Entry* entry = agent.episode + agent.progress.n_entries
     entry.state = <int32_t>state
     entry.action = <int32_t>action

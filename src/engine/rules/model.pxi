@@ -30,7 +30,9 @@ cdef int32_t add_memory(
     Agent* agent, int64_t state, int64_t action, int64_t next_state, bint terminated
 ) noexcept nogil:
     cdef int32_t index = <int32_t>agent.progress.n_memories
-    agent.memories[index] = Memory(<int32_t>state, <int32_t>action, <int32_t>next_state, terminated, 0, 0, -1, -1)
+    agent.memories[index] = Memory(
+        <int32_t>state, <int32_t>action, <int32_t>next_state, terminated, 0, 0, -1, -1
+    )
     agent.progress.n_memories += 1
     link_memory(agent, index)
     return index

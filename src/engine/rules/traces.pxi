@@ -112,7 +112,8 @@ cdef inline void observe_action_traces(Rule rule, Agent* agent, const Step* step
 
 
 cdef void truncate_traces(Agent* agent, int64_t state) noexcept nogil:
-    end_traces(agent, state_estimate(agent, state) if agent.settings.rule == Q_LAMBDA else policy_value(agent, state))
+    cdef bint is_greedy = agent.settings.rule == Q_LAMBDA
+    end_traces(agent, state_estimate(agent, state) if is_greedy else policy_value(agent, state))
 
 
 cdef void list_traced(Agent* agent) noexcept nogil:

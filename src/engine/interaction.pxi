@@ -1,60 +1,11 @@
-# The loops that feed a rule: from a table, from a simulator, and from a log.
-# Each is inlined with the commonest rules as constants, so that the C compiler drops what they do not use.
-
-cdef struct Simulator:
-    pyrltab_reset reset
-    pyrltab_step step
-    double* memory
-    double* random
-    int64_t n_random
-
-
-cdef struct Rows:
-    int32_t* state
-    int32_t* action
-    double* reward
-    int32_t* next_state
-    uint8_t* terminated
-    uint8_t* truncated
-    double* behavior  # may be NULL in a log
-    int64_t size
-
-
-# Each episode's return and length or, once those no longer fit, their means over blocks of episodes.
-cdef struct Curve:
-    double* returns
-    double* lengths
-    int64_t size
-    int64_t capacity
-    int64_t block
-    double share  # 1 / block
-
+# The driver that acts in a table or a simulator.
+# It is inlined with each common rule as a constant, so that the C compiler drops what the rule does not use.
 
 cdef struct Task:
     Run* run
     Simulator* simulator  # NULL: the run has a sampler
     Curve* curve  # may be NULL
     Rows* recording  # may be NULL
-
-
-cdef void halve_curve(Curve* curve) noexcept nogil:
-    cdef int64_t index
-    curve.size //= 2
-    curve.block *= 2
-    curve.share *= 0.5
-    for index in range(curve.size):
-        curve.returns[index] = 0.5 * (curve.returns[2 * index] + curve.returns[2 * index + 1])
-        curve.lengths[index] = 0.5 * (curve.lengths[2 * index] + curve.lengths[2 * index + 1])
-
-
-cdef inline void extend_curve(Curve* curve, Tally* tally) noexcept nogil:
-    if rarely(curve.size == curve.capacity):
-        halve_curve(curve)
-    if tally.episodes == curve.block:
-        curve.returns[curve.size] = tally.returns * curve.share
-        curve.lengths[curve.size] = tally.lengths * curve.share
-        curve.size += 1
-        tally[0] = Tally(0, 0, 0.0, 0.0)
 
 
 cdef void watch(const Task* task, const Step* step, bint truncated) noexcept nogil:
@@ -72,46 +23,6 @@ cdef void watch(const Task* task, const Step* step, bint truncated) noexcept nog
         rows.truncated[rows.size] = truncated and not step.terminated
         rows.behavior[rows.size] = step.behavior
         rows.size += 1
-
-
-cdef inline void deal_random(const Simulator* simulator, Stream* world) noexcept nogil:
-    cdef int64_t index
-    for index in range(simulator.n_random):
-        simulator.random[index] = unit(draw(world))
-
-
-cdef inline bint simulator_obeyed(Agent* agent, bint known, int32_t status, int64_t state) noexcept nogil:
-    if rarely(not known):
-        fail(agent, SIMULATOR_FAILED, status)
-    elif rarely(<uint64_t>state >= <uint64_t>agent.settings.n_states):
-        fail(agent, SIMULATOR_STATE, state)
-    else:
-        return True
-    return False
-
-
-cdef inline int64_t start_simulator(Agent* agent, const Simulator* simulator, Stream* world) noexcept nogil:
-    cdef int64_t state = NO_STATE
-    deal_random(simulator, world)
-    cdef int32_t status = simulator.reset(simulator.memory, simulator.random, &state)
-    return state if simulator_obeyed(agent, status == PYRLTAB_CONTINUE, status, state) else NO_STATE
-
-
-cdef inline bint step_simulator(
-    Agent* agent, const Simulator* simulator, Stream* world, Step* step, bint* truncated
-) noexcept nogil:
-    cdef int64_t state = step.state
-    cdef double reward = 0.0
-    deal_random(simulator, world)
-    cdef int32_t status = simulator.step(simulator.memory, simulator.random, step.action, &state, &reward)
-    if not simulator_obeyed(agent, PYRLTAB_CONTINUE <= status <= PYRLTAB_TRUNCATED, status, state):
-        return False
-    if rarely(not fabs(reward) < INFINITY):
-        fail(agent, SIMULATOR_REWARD, step.state)
-        return False
-    step.next_state, step.reward, step.terminated = state, reward, status == PYRLTAB_TERMINATED
-    truncated[0] = status == PYRLTAB_TRUNCATED
-    return True
 
 
 cdef inline void step_table(const Sampler* sampler, int64_t pair, Stream* world, Step* step) noexcept nogil:
@@ -251,37 +162,3 @@ cdef void perform(const Task* task) noexcept nogil:
         interact_with_simulator(task)
     else:
         interact_with_table(task)
-
-
-cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
-    cdef int64_t row
-    cdef Step step
-    for row in range(first, stop):
-        step = Step(
-            log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
-            0.0 if log.behavior == NULL else log.behavior[row],
-        )
-        learn_row(rule, agent, &step, log.truncated[row])
-        if rarely(agent.fault != NO_FAULT):
-            break
-
-
-cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
-    cdef Rule rule = agent.settings.rule
-    cdef Greedy* summaries = agent.greedy
-    # With nothing to choose, reading a short row is cheaper than keeping its summary.
-    if (rule == SARSA or (rule == Q_LEARNING and agent.settings.n_actions <= 8)) and (
-        stop - first >= count_cells(agent)
-    ):
-        agent.greedy = NULL
-    if rule == Q_LEARNING:
-        replay_by(Q_LEARNING, agent, log, first, stop)
-    elif rule == SARSA:
-        replay_by(SARSA, agent, log, first, stop)
-    elif rule == TD_ZERO:
-        replay_by(TD_ZERO, agent, log, first, stop)
-    else:
-        replay_by(ANY_RULE, agent, log, first, stop)
-    if agent.greedy != summaries:
-        agent.greedy = summaries
-        rescan_all(agent)

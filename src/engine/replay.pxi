@@ -1,0 +1,58 @@
+# The driver that feeds a rule from a log.
+
+cdef struct Rows:
+    int32_t* state
+    int32_t* action
+    double* reward
+    int32_t* next_state
+    uint8_t* terminated
+    uint8_t* truncated
+    double* behavior  # may be NULL in a log
+    int64_t size
+
+
+cdef Rows rows_of(object columns, int64_t size) except *:
+    return Rows(
+        <int32_t*>address_of(columns.state, 4 * size),
+        <int32_t*>address_of(columns.action, 4 * size),
+        <double*>address_of(columns.reward, 8 * size),
+        <int32_t*>address_of(columns.next_state, 4 * size),
+        <uint8_t*>address_of(columns.terminated, size),
+        <uint8_t*>address_of(columns.truncated, size),
+        <double*>address_of(columns.behavior_probability, 8 * size),
+        size,
+    )
+
+
+cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
+    cdef int64_t row
+    cdef Step step
+    for row in range(first, stop):
+        step = Step(
+            log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
+            0.0 if log.behavior == NULL else log.behavior[row],
+        )
+        learn_row(rule, agent, &step, log.truncated[row])
+        if rarely(agent.fault != NO_FAULT):
+            break
+
+
+cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
+    cdef Rule rule = agent.settings.rule
+    cdef Greedy* summaries = agent.greedy
+    # With nothing to choose, reading a short row is cheaper than keeping its summary.
+    if (rule == SARSA or (rule == Q_LEARNING and agent.settings.n_actions <= 8)) and (
+        stop - first >= count_cells(agent)
+    ):
+        agent.greedy = NULL
+    if rule == Q_LEARNING:
+        replay_by(Q_LEARNING, agent, log, first, stop)
+    elif rule == SARSA:
+        replay_by(SARSA, agent, log, first, stop)
+    elif rule == TD_ZERO:
+        replay_by(TD_ZERO, agent, log, first, stop)
+    else:
+        replay_by(ANY_RULE, agent, log, first, stop)
+    if agent.greedy != summaries:
+        agent.greedy = summaries
+        rescan_all(agent)
