@@ -160,3 +160,9 @@ def test_prioritized_sweeping_keeps_its_queue_when_copied():
     run(agent, (0, 0, 0, 1, False), (1, 0, 5, 1, True))
     assert agent.v.tolist() == [0, 5, 0]
     assert run(copy.deepcopy(agent), (2, 0, 0, 2, True)).v.tolist() == [5, 5, 0]
+
+
+def test_dyna_qs_planning_updates_count_as_visits():
+    agent = rl.DynaQ(gamma=1, alpha=None, planning_steps=2, n_states=1, n_actions=1)
+    run(agent, (0, 0, 4, 0, True), (0, 0, 0, 0, True))
+    assert agent.q[0, 0] == pytest.approx(np.mean([4, 4, 4, 0, 2, 2]))

@@ -251,12 +251,14 @@ def test_dyna_q_is_q_learning_and_then_an_update_from_the_model(seed, gamma, bon
 
 def test_dyna_q_draws_pairs_evenly_and_outcomes_as_often_as_they_were_seen():
     """Pair 0 pays 1 a quarter of the time. Tiny steps make each value count its updates times its reward."""
-    agent = rl.DynaQ(gamma=0, alpha=1e-12, planning_steps=20_000, n_states=3, n_actions=2, seed=0)
+    agent = rl.DynaQ(gamma=0, alpha=1e-12, planning_steps=4, n_states=3, n_actions=2, seed=0)
     for row in [(0, 0, 0, 1), (0, 0, 1, 2), (0, 0, 0, 1), (0, 0, 0, 0), (0, 1, 1, 1), (1, 0, 1, 1)]:
         agent.update(*row, False)
     before = agent.q
-    agent.update(1, 0, 1, 1, False)
+    for _ in range(5000):
+        agent.update(1, 0, 1, 1, False)
     shares = (agent.q - before) / 1e-12 / 20_000
+    shares[1, 0] -= 1 / 4  # the real steps
     np.testing.assert_allclose(shares, [[1 / 12, 1 / 3], [1 / 3, 0], [0, 0]], atol=0.012)
 
 
