@@ -185,6 +185,7 @@ cdef struct Agent:
     Schedule alpha
     Schedule explore
     bint ticks_each_step
+    bint has_declared_legal
     Fault fault
     int64_t fault_detail
     int64_t policy_changes

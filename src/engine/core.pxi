@@ -14,12 +14,20 @@ cdef class Core:
     cdef pyrltab_agent interface
     cdef unsigned long holder
     cdef readonly dict _arrays
-    cdef public bint _has_declared_legal, _masks_changed
+    cdef public bint _masks_changed
 
     def __cinit__(self):
         self._arrays = {}
         self.agent.owner = <void*>self
         restart(&self.agent, 0)
+
+    @property
+    def _has_declared_legal(self):
+        return self.agent.has_declared_legal
+
+    @_has_declared_legal.setter
+    def _has_declared_legal(self, bint value):
+        self.agent.has_declared_legal = value
 
     def act(self, state, legal=None):
         """Choose an action in `state`.
@@ -61,9 +69,8 @@ cdef class Core:
         try:
             code = objection(&self.agent, &step, truncated)
             if code != 0:
-                self._refuse(REFUSALS[code], step.state, step.action, reward, step.next_state)
-            if self._has_declared_legal and not terminated and count_legal(&self.agent, step.next_state) == 0:
-                self._refuse(REFUSALS[PYRLTAB_NO_LEGAL_ACTION], step.next_state, 0, 0.0, 0)
+                place = step.next_state if code == PYRLTAB_NO_LEGAL_ACTION else step.state
+                self._refuse(REFUSALS[code], place, step.action, reward, step.next_state)
             if next_legal is not None and not terminated:
                 self.set_mask(step.next_state, next_legal, truncated)
             learn_given_row(&self.agent, &step, truncated)
@@ -100,7 +107,7 @@ cdef class Core:
 
     cdef int set_mask(self, int64_t state, object mask, bint may_be_empty) except -1:
         cdef Py_buffer view
-        if not self._has_declared_legal and type(mask) is ndarray:
+        if not self.agent.has_declared_legal and type(mask) is ndarray:
             PyObject_GetBuffer(mask, &view, PyBUF_STRIDES)
             try:
                 if view.ndim == 1 and view.itemsize == 1 and view.strides[0] == 1:

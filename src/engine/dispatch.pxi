@@ -17,10 +17,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     if not has_room(rule, agent):
         return False
     if rule == OFF_POLICY_CONTROL and behavior == 0.0:
-        behavior = (
-            acting_probability(agent, step.state, step.action) if agent.behavior == NULL
-            else agent.behavior[pair_of(agent, step.state, step.action)]
-        )
+        behavior = acting_probability(agent, step.state, step.action)
     if rarely(agent.ticks_each_step):
         count_choice(agent, step.state, step.action)
 

@@ -19,8 +19,11 @@ cdef inline int32_t objection(const Agent* agent, const Step* step, bint truncat
     if rarely(<uint64_t>step.action >= <uint64_t>agent.settings.n_actions):
         return PYRLTAB_BAD_ACTION
     cdef int64_t pair = pair_of(agent, step.state, step.action)
-    if agent.legal != NULL and not agent.legal[pair]:
-        return PYRLTAB_BAD_ACTION
+    if agent.legal != NULL:
+        if not agent.legal[pair]:
+            return PYRLTAB_BAD_ACTION
+        if agent.has_declared_legal and not step.terminated and agent.n_legal[step.next_state] == 0:
+            return PYRLTAB_NO_LEGAL_ACTION
     if agent.behavior != NULL and step.behavior == 0.0 and agent.behavior[pair] == 0.0:
         return PYRLTAB_BAD_ACTION
     if agent.settings.trace == DUTCH and importance_ratio(agent, step) != 1.0:

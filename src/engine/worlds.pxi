@@ -81,7 +81,11 @@ cdef class PythonWorld(World):
             if not PyIndex_Check(observation):
                 raise TypeError(f"the environment's state {observation!r} is not an integer")
             observation = PyNumber_Index(observation)
-        cdef int64_t state = observation
+        cdef int64_t state
+        try:
+            state = observation
+        except OverflowError:
+            raise ValueError(f"the environment returned state {observation}, which is out of range") from None
         if info and not terminated and is_state(&self.core.agent, state):
             mask = info.get("action_mask")
             if mask is not None:

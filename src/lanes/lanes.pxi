@@ -137,3 +137,4 @@ cdef void run_lanes(const Crew* crew, int64_t steps) noexcept nogil:
 
 
 LANES = PyCapsule_New(<void*>run_lanes, b"pyrltab.lanes", NULL)
+VECTOR_WIDTH = WIDTH

@@ -208,6 +208,7 @@ def test_next_legal_limits_the_maximum():
         (lambda: 1 / 0, ZeroDivisionError, "division"),
         (lambda: (3, 0, False, False, {}), ValueError, "returned state 3; states are 0 to 2"),
         (lambda: (-1, 0, True, False, {}), ValueError, "returned state -1"),
+        (lambda: (2**70, 0, False, False, {}), ValueError, "out of range"),
         (lambda: (0.5, 0, False, False, {}), TypeError, "0.5, which is not an integer"),
         (lambda: (0, np.nan, False, False, {}), ValueError, "reward that is not finite in state 2"),
         (lambda: (0, None, False, False, {}), TypeError, "NoneType"),
