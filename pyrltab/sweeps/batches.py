@@ -76,7 +76,7 @@ def _run(
     # A table that misses the cache gains from any company; a small one only from enough to fill vectors.
     fewest = 2 if size > CACHE_BYTES else tiers.FEWEST_IN_LANES
     if scene.in_lanes and width >= fewest:
-        batch.begin(tiers.lanes(), width, fewest)
+        batch.begin(tiers.LANES, width, fewest)
         outputs["in_lanes"][:] = True
     else:
         batch.begin()

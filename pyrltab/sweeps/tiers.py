@@ -4,7 +4,6 @@ import importlib
 import os
 import platform
 import sys
-from typing import Any
 
 import numpy as np
 
@@ -17,20 +16,17 @@ TIER = choice(
     f"or unsupported {VARIABLE}", os.environ.get(VARIABLE) or supported_tiers()[-1], supported_tiers()
 )
 
-# Below this many runs, a block of lanes is slower than taking them one by one.
-FEWEST_IN_LANES = {"baseline": 16, "avx2": 10, "avx512": 7}[TIER]
-# The same holds for Q-learning and SARSA above this many actions.
-MOST_ACTIONS = {"baseline": 6, "avx2": 14, "avx512": 20}[TIER]
+_MODULE = importlib.import_module(f"pyrltab._lanes_{TIER}")
+LANES = _MODULE.LANES
 
-
-def lanes() -> Any:
-    """The capsule of the chosen tier's kernel."""
-    return importlib.import_module(f"pyrltab._lanes_{TIER}").LANES
+# By lanes to a vector: with fewer runs than the first number, single runs are quicker than lanes, and so are
+# those of Q-learning and SARSA with more actions than the second. One lane to a vector never pays.
+FEWEST_IN_LANES, MOST_ACTIONS = {1: (64, 4), 2: (12, 6), 4: (5, 10), 8: (6, 16)}[_MODULE.VECTOR_WIDTH]
 
 
 def describe_tier() -> str:
     is_arm = platform.machine().lower() in ("aarch64", "arm64")
-    return f"{TIER} (NEON)" if is_arm else TIER
+    return f"{TIER} (NEON)" if is_arm and _MODULE.VECTOR_WIDTH > 1 else TIER
 
 
 def show_config() -> None:

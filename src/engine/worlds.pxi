@@ -79,7 +79,7 @@ cdef class PythonWorld(World):
             observation = self.encode(observation)
         elif type(observation) is not int:
             if not PyIndex_Check(observation):
-                raise TypeError(f"the environment's state {observation!r} is not an integer")
+                raise TypeError(f"the environment returned {observation!r}, which is not an integer state")
             observation = PyNumber_Index(observation)
         cdef int64_t state
         try:

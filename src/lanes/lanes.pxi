@@ -94,6 +94,8 @@ cdef inline void run_by_width(
         run_rule(rule, blocks, n_blocks, plan, crew, 5)
     elif plan.n_actions == 6:
         run_rule(rule, blocks, n_blocks, plan, crew, 6)
+    elif plan.n_actions == 8:
+        run_rule(rule, blocks, n_blocks, plan, crew, 8)
     else:
         run_rule(rule, blocks, n_blocks, plan, crew, plan.n_actions)
 
