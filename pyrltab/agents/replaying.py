@@ -153,7 +153,7 @@ def _fit(
         reached[rows.next_state[stuck[rows.next_state] & ~rows.terminated]] = True
         if old is not None and old.dead_ends is not None:
             reached |= _spread(old.dead_ends, reached.shape, None)
-        value = min(scope.dead_end_value, log.dead_end_value(agent.gamma))
+        value = min(scope.dead_end_value, log._dead_end_in_replay.value(agent.gamma))
         scope = scope._replace(dead_ends=frozen(reached & stuck), dead_end_value=value)
     else:
         scope = scope._replace(dead_ends=None)

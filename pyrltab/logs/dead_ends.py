@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pyrltab._logs import tally_outcomes
-from pyrltab._typing import Array
+from pyrltab.logs.chains import backward_graph, can_end, solve_chain
 
 if TYPE_CHECKING:
     from pyrltab.logs.experience import Experience
 
-# Sweeps times outcomes that may be spent on tightening the rule. Stopping early only leaves it harsher.
-MAX_WORK = 20_000_000
+# The steps that stand for "for ever", so that a value stays finite at gamma 1.
+ENDLESS = 1e7
 
 
 class DeadEnd(NamedTuple):
@@ -29,34 +29,37 @@ class DeadEnd(NamedTuple):
 def cautious_dead_end(log: Experience) -> DeadEnd:
     """A dead end that is worse than going on from any state that the log does leave.
 
-    Let w be the worst cost of a row, and T a bound on the cost still to come. Going on costs at most
+    Let w be the worst cost of a row, and T the most cost still to come. Going on costs at most
     min(w / (1 - gamma), T), and paying 2w a step for T / w steps on average costs no less at any gamma.
     """
     worst = float(log.reward.min(initial=0.0))
     if worst == 0:
         return DeadEnd(0.0, 1.0)
-    costs = np.minimum(log.reward, 0.0) / worst
-    # A route through the log needs no row twice, and only one that terminates.
-    bound = float(costs.sum(where=~log.terminated) + costs.max(where=log.terminated, initial=0.0))
-    if log._never_left.any() and min(len(log), log.n_states**2) <= MAX_WORK // 10:
-        bound = min(bound, _cost_to_come(log, np.bincount(log.state, costs, log.n_states)))
-    return DeadEnd(2 * worst, 1 / max(bound, 1))
+    if _has_costly_trap(log):
+        return DeadEnd(2 * worst, 1 / ENDLESS)
+    costs, carry = np.minimum(log.reward, 0.0) / worst, (~log.terminated).astype(np.float64)
+    # The slight discount keeps the equations regular where a loop is free or all but closed.
+    to_come = solve_chain(
+        log.states, (log.state, costs, carry, log.next_state), 1 - 1 / ENDLESS, np.zeros(log.n_states)
+    )
+    return DeadEnd(2 * worst, 1 / max(float(to_come.max()), 1))
 
 
-def _cost_to_come(log: Experience, cost_sums: Array) -> float:
-    """A bound on the logger's expected cost from any state to the end or a dead end, or infinity.
+def rough_dead_end(log: Experience) -> DeadEnd:
+    """The rule without solving anything: T is all the log's costs, since no route needs a row twice."""
+    worst = float(log.reward.min(initial=0.0))
+    if worst == 0:
+        return DeadEnd(0.0, 1.0)
+    steps = float(np.minimum(log.reward, 0.0).sum()) / worst if log.terminated.any() else ENDLESS
+    return DeadEnd(2 * worst, 1 / steps)
 
-    If k steps cost at most c and leave at most a share q of episodes running, all cost c / (1 - q) at most.
-    """
-    pair, next_state, terminated, count, _ = tally_outcomes(log)
-    state, visits = pair // log.n_actions, np.maximum(log.counts.sum(axis=1), 1)
-    chance = count * ~terminated / visits[state]
-    cost, running, bound = np.zeros(log.n_states), np.ones(log.n_states), np.inf
-    for _sweep in range(min(len(log) + 1, MAX_WORK // (len(pair) + log.n_states + 1000))):
-        cost = cost_sums / visits + np.bincount(state, chance * cost[next_state], log.n_states)
-        running = np.bincount(state, chance * running[next_state], log.n_states).astype(np.float64)
-        if running.max() < 1 - 1e-9:
-            bound = min(bound, cost.max() / (1 - running.max()))
-        if bound <= 1.5 * cost.max():
-            break
-    return float(bound)
+
+def _has_costly_trap(log: Experience) -> bool:
+    """Whether a loop has a cost and no way to terminate. A dead end must not look like an escape from it."""
+    from scipy.sparse.csgraph import connected_components
+
+    pair, next_state, terminated, _, _ = tally_outcomes(log)
+    graph = backward_graph(pair // log.n_actions, next_state, terminated, log.n_states)
+    rows = np.flatnonzero(~can_end(graph)[log.state] & (log.reward < 0))
+    component = connected_components(graph, connection="strong")[1]
+    return bool((component[log.state[rows]] == component[log.next_state[rows]]).any())

@@ -14,7 +14,7 @@ from pyrltab._checks import number
 from pyrltab._logs import count_pairs
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.logs import arrays, model, targets
-from pyrltab.logs.dead_ends import DeadEnd, cautious_dead_end
+from pyrltab.logs.dead_ends import DeadEnd, cautious_dead_end, rough_dead_end
 from pyrltab.logs.episodes import Episodes, concatenate, split
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
@@ -234,6 +234,11 @@ class Experience:
     @cached_property
     def _dead_end(self) -> DeadEnd:
         return cautious_dead_end(self)
+
+    @cached_property
+    def _dead_end_in_replay(self) -> DeadEnd:
+        """A log with no dead end of its own only bounds those of other logs, which is not worth a solve."""
+        return self._dead_end if self._never_left.any() else rough_dead_end(self)
 
     def dead_end_value(self, gamma: float) -> float:
         """The value of a state that was reached but never left: 0, or worse than going on from any other."""

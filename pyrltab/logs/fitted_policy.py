@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrltab._typing import Bools, Floats, Ints
+from pyrltab.logs.chains import backward_graph, can_end
 from pyrltab.logs.dead_ends import DeadEnd
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.model import estimated_mdp
@@ -64,15 +65,7 @@ class FittedPolicy:
 
 def _can_end(mdp: MDP, support: Bools) -> Bools:
     """(S,), the states from which the supported pairs can lead to termination."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order
-
-    pair, end = pair_of_each(mdp.outcomes.offsets), mdp.n_states
+    table, pair = mdp.outcomes, pair_of_each(mdp.outcomes.offsets)
     taken = support.ravel()[pair]
-    target = np.where(mdp.outcomes.terminated, end, mdp.outcomes.next_state)[taken]
-    backwards = csr_array(
-        (np.ones(len(target)), (target, pair[taken] // mdp.n_actions)), shape=(end + 1,) * 2
-    )
-    found = np.zeros(end + 1, np.bool_)
-    found[breadth_first_order(backwards, end, return_predecessors=False)] = True
-    return found[:end]
+    edges = pair[taken] // mdp.n_actions, table.next_state[taken], table.terminated[taken]
+    return can_end(backward_graph(*edges, mdp.n_states))

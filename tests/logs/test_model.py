@@ -127,3 +127,20 @@ def test_without_costs_an_unknown_state_is_worth_nothing():
 def test_a_state_that_the_minimum_count_empties_is_a_dead_end():
     log = log_of((0, 0, -1, 1, 0), (1, 0, 5, 0, 1), (0, 0, -1, 0, 1))
     assert rl.solve(log.to_mdp(min_count=2), 0.9).v[1] == pytest.approx(log.dead_end_value(0.9))
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.9, 0.999])
+@pytest.mark.parametrize("elsewhere", [[], [(3, 0, -1, 3, 1)]])
+def test_an_unknown_state_is_no_escape_from_a_costly_loop(gamma, elsewhere):
+    log = log_of(*elsewhere, (0, 0, -1, 0, 0), (0, 1, -1, 1, 0), (1, 0, -1, 2, 0, 1))
+    solution = rl.solve(log.to_mdp(), gamma)
+    assert (solution.policy[0], solution.v[0]) == (0, pytest.approx(-1 / (1 - gamma)))
+    assert rl.QLearning(gamma=gamma, alpha=1).replay(log, passes=3).policy[0] == 0
+
+
+@pytest.mark.parametrize("n_states", [3, 1200])
+def test_one_thin_state_does_not_swamp_a_large_log(n_states):
+    """Every episode costs 2, so the state that the minimum count empties is worth -4."""
+    episodes = [(0, 0, -1, 1, 0), (1, 0, -1, 0, 1)] * 5000 + [(0, 0, -1, 2, 0), (2, 0, -1, 0, 1)]
+    solution = rl.solve(log_of(*episodes, n_states=n_states).to_mdp(min_count=2), 1)
+    assert solution.v[[0, 2]] == pytest.approx([-2, -4], abs=0.001)

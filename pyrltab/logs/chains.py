@@ -1,0 +1,73 @@
+"""The Markov chain that a log's rows make: its values, and where it can end."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrltab._logs import solve_backups
+from pyrltab._typing import Bools, Floats, Ints
+from pyrltab.models.labels import Labels
+from pyrltab.models.mdp import MDP
+
+MAX_DENSE_STATES = 1000
+
+Backups = tuple[Ints, Floats, Floats, Ints]  # state, reward, carry, next_state
+
+
+def solve_chain(states: Labels, backups: Backups, gamma: float, values: Floats) -> Floats:
+    """Solve V(s) = the mean, over the backups of s, of reward + gamma * carry * V(next_state).
+
+    A state with no backups keeps its entry of `values`.
+    """
+    if len(states) <= MAX_DENSE_STATES:
+        solved = values.copy()
+        if solve_backups(*backups, gamma, solved):
+            return solved
+    return _solve_sparse(states, backups, gamma, values)
+
+
+def _solve_sparse(states: Labels, backups: Backups, gamma: float, values: Floats) -> Floats:
+    """The same equations, as the values of a Markov chain that goes on with probability `carry`."""
+    from scipy.sparse import csr_array
+
+    from pyrltab.solvers import evaluate
+
+    (state, reward, carry, next_state), size = backups, len(states)
+    visits = np.bincount(state, minlength=size)
+    divisor = np.maximum(visits, 1)
+    payoff = np.where(visits > 0, np.bincount(state, reward, size) / divisor, values)
+    goes_on = carry > 0
+    if gamma == 0 or not goes_on.any():
+        return payoff
+    flow = csr_array((carry[goes_on], (state[goes_on], next_state[goes_on])), shape=(size, size)).tocoo()
+    ending = np.where(visits > 0, np.bincount(state, 1 - carry, size) / divisor, 1)
+    origin = np.concatenate([flow.row, np.arange(size)])
+    chain = MDP.from_outcomes(
+        origin,
+        np.zeros_like(origin),
+        np.concatenate([flow.data / divisor[flow.row], ending]),
+        np.concatenate([flow.col, np.arange(size)]),
+        payoff[origin],
+        np.arange(len(origin)) >= flow.nnz,
+        states=states,
+        actions=1,
+    )
+    return np.array(evaluate(chain, None, gamma).v)
+
+
+def backward_graph(state: Ints, next_state: Ints, terminated: Bools, n_states: int) -> Any:
+    """Sparse edges from each next state to its state. The end of the episode is node `n_states`."""
+    from scipy.sparse import csr_array
+
+    edges = np.where(terminated, n_states, next_state), state
+    return csr_array((np.ones(len(state)), edges), shape=(n_states + 1,) * 2)
+
+
+def can_end(graph: Any) -> Bools:
+    """(S,), the states of a `backward_graph` from which some path terminates."""
+    from scipy.sparse.csgraph import breadth_first_order
+
+    end = graph.shape[0] - 1
+    found = np.zeros(end + 1, np.bool_)
+    found[breadth_first_order(graph, end, return_predecessors=False)] = True
+    return found[:end]
