@@ -3,9 +3,10 @@
 import numpy as np
 
 from pyrltab._checks import number, whole
+from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.outcomes import Model, Outcomes, count_pairs
+from pyrltab.models.outcomes import Model, Outcomes
 
 # Drawing in blocks keeps temporaries in cache and lets Ctrl-C in. Changing it changes what a seed gives.
 BLOCK = 2**16
@@ -29,7 +30,7 @@ class RandomMDP(MDP):
         max_steps: float | None = None,
     ) -> None:
         n_states, n_actions = whole("n_states", n_states, 1), whole("n_actions", n_actions, 1)
-        n_pairs = count_pairs(n_states, n_actions)
+        n_pairs = pair_count(n_states, n_actions)
         termination = number("termination", termination, 0, 1)
         going_on = whole("successors", successors, 1, MAX_LABELS) * (termination < 1)
         width = going_on + (termination > 0)

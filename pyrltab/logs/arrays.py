@@ -7,20 +7,18 @@ import numpy as np
 
 from pyrltab._checks import whole
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.models.labels import Labels, as_labels
-
-MAX_PAIRS = 2**31 - 1
+from pyrltab.models import inputs
+from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
 
 
 def numeric(name: str, values: Any, length: int | None = None) -> Array:
     """A one-dimensional array of numbers, which may still share memory with `values`."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries; fill them in or remove their rows")
-    array = np.asarray(values)
+    try:
+        array = inputs.numeric(name, values)
+    except TypeError as error:
+        raise TypeError(f"{error}; for labels use Experience.from_table") from None
     if array.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, not of shape {array.shape}")
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold numbers, not {array.dtype}; for labels use Experience.from_table")
     if length is not None and len(array) != length:
         raise ValueError(f"{name} has {len(array):,} rows, but state has {length:,}")
     return array
@@ -34,7 +32,7 @@ def require_all(valid: Bools, name: str, array: Array, wanted: str) -> None:
 
 def indices(name: str, values: Any, size: int | None, length: int | None = None) -> Ints:
     array = numeric(name, values, length)
-    size = MAX_PAIRS if size is None else size
+    size = MAX_LABELS if size is None else size
     if array.dtype.kind == "f" or (len(array) and not 0 <= int(array.min()) <= int(array.max()) < size):
         exact = array.astype(np.float64)
         valid = (exact >= 0) & (exact < size) & (exact == np.floor(exact))
@@ -63,7 +61,7 @@ def probabilities(name: str, values: Any, length: int) -> Floats:
 
 def declared_labels(name: str, labels: Iterable[Hashable] | None, size: Any) -> Labels | None:
     """The labels that `states=` and `n_states=` (or the same for actions) declare, if either is given."""
-    size = None if size is None else whole(f"n_{name}", size, 1, MAX_PAIRS)
+    size = None if size is None else whole(f"n_{name}", size, 1, MAX_LABELS)
     if labels is None:
         return None if size is None else Labels.range(size)
     labels = as_labels(name, labels)
@@ -73,14 +71,7 @@ def declared_labels(name: str, labels: Iterable[Hashable] | None, size: Any) -> 
 
 
 def legal_mask(legal: Any) -> Bools:
-    array = np.asarray(legal)
-    if array.ndim != 2 or array.dtype.kind not in "biuf" or not ((array == 0) | (array == 1)).all():
+    array = inputs.numeric("legal", legal)
+    if array.ndim != 2:
         raise ValueError("legal must be a table of true and false, with a row for each state")
-    return np.array(array != 0, order="C")
-
-
-def check_table_size(n_states: int, n_actions: int) -> None:
-    if n_states * n_actions > MAX_PAIRS:
-        raise ValueError(
-            f"{n_states:,} states and {n_actions:,} actions pass the limit of {MAX_PAIRS:,} pairs"
-        )
+    return inputs.flags("legal", array, array.shape).copy()

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyrltab._checks import number, whole
 from pyrltab._typing import Ints, frozen
-from pyrltab.logs import arrays
+from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def concatenate(logs: Sequence[Experience]) -> Experience:
         )
     states, state_maps = _union("states", [log.states for log in logs])
     actions, action_maps = _union("actions", [log.actions for log in logs])
-    arrays.check_table_size(len(states), len(actions))
+    pair_count(len(states), len(actions))
     legal = np.zeros((len(states), len(actions)), np.bool_) if any(log.legal_given for log in logs) else None
     parts: list[dict[str, Any]] = []
     for log, state_map, action_map in zip(logs, state_maps, action_maps, strict=True):

@@ -16,6 +16,7 @@ from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.logs import arrays, model, targets
 from pyrltab.logs.dead_ends import DeadEnd, cautious_dead_end, rough_dead_end
 from pyrltab.logs.episodes import Episodes, concatenate, split
+from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
 
@@ -110,7 +111,7 @@ class Experience:
             "behavior_probability": behavior_probability,
         }
         fields = read_log(source, wanted, states, actions, terminal, ends)
-        arrays.check_table_size(len(fields["states"]), len(fields["actions"]))
+        pair_count(len(fields["states"]), len(fields["actions"]))
         fields["_given_legal"] = None if legal is None else arrays.legal_mask(legal)
         return cls._adopt(fields)._checked_against_legal()
 
@@ -158,7 +159,7 @@ class Experience:
             states = Labels.range(int(max(state.max(), next_state.max())) + 1)
         if actions is None:
             actions = Labels.range(int(action.max(initial=0)) + 1)
-        arrays.check_table_size(len(states), len(actions))
+        pair_count(len(states), len(actions))
         if behavior_probability is not None:
             behavior_probability = arrays.probabilities("behavior_probability", behavior_probability, rows)
         truncated = np.zeros(rows, np.bool_) if truncated is None else truncated

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyrltab._typing import Bools, Ints
 from pyrltab.logs.tables.reading import EMPTY, locate
+from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
 
 NEVER_LEFT = "never-left"
@@ -34,7 +35,8 @@ def terminal_states(terminal: Any, states: Labels, left: Ints) -> Bools:
 
 def start_by_label(start: Any, states: Labels) -> Any:
     """`start` in a form where an integer label cannot be taken for an index."""
-    if start is None or isinstance(start, (list, np.ndarray)):
+    start = inputs.by_label(start, states)
+    if start is None or inputs.is_array(start):
         return start
     weights = start if isinstance(start, Mapping) else {start: 1}
     positions = state_positions("start", list(weights), states)

@@ -24,7 +24,7 @@ def model_from_arrays(
         raise ValueError(f"P must have a row for each state and action, (S*A, S), not {transitions.shape}")
     states = _labels("states", states, n_states)
     actions = _labels("actions", actions, transitions.shape[0] // n_states)
-    terminal = inputs.terminal_mask(terminal, n_states)
+    terminal = inputs.terminal_mask(terminal, states)
 
     if _is_sparse(transitions):
         offsets, size = transitions.indptr, transitions.indptr[-1]
@@ -103,7 +103,7 @@ def _pair_rewards(R: Any, states: Labels, n_actions: int, terminal: Bools) -> Ar
     if _is_sparse(R) or _holds_matrices(R):
         return None
     reward = inputs.numeric("R", R)
-    if reward.shape == shape:
+    if reward.shape == shape or (n_actions > 1 and reward.shape == (len(states) * n_actions,)):
         return reward.ravel()
     if reward.ndim == 3 or reward.shape == (len(states) * n_actions, len(states)):
         return None

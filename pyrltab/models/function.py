@@ -9,7 +9,7 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab._progress import Progress
 from pyrltab._typing import Ints
-from pyrltab.models.labels import MAX_LABELS, Labels
+from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
 from pyrltab.models.outcomes import Model, model_from_rows
 
 MAX_STATES = 1_000_000
@@ -76,7 +76,7 @@ class _Search:
         self.outcomes, self.max_states = outcomes, max_states
         self.actions_of = actions if callable(actions) else None
         self.actions: dict[Any, int] = (
-            {} if callable(actions) else {a: i for i, a in enumerate(Labels(actions))}
+            {} if callable(actions) else {a: i for i, a in enumerate(as_labels("actions", actions))}
         )
         self.states: dict[Any, int] = {}
         self.queue: list[tuple[int, Any]] = []

@@ -1,13 +1,13 @@
 """Readers of the arrays that describe a model. Each names the argument in its errors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from pyrltab._checks import number, whole
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.models.labels import Labels
+from pyrltab.models.labels import MAX_LABELS, Labels
 
 # Admits probabilities computed in float32 or printed to six digits.
 SUM_TOLERANCE = 1e-5
@@ -15,9 +15,13 @@ SUM_TOLERANCE = 1e-5
 
 def numeric(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Array:
     """An array of real numbers in its own dtype, not copied."""
+    # Asking numpy.ma would import it.
+    if isinstance(given, np.ndarray) and np.any(getattr(given, "mask", False)):
+        raise ValueError(f"{name} has masked entries; fill them in or leave them out")
     try:
         array = np.asarray(given)
-        if array.dtype == object:
+        # Text is no number here, even where it would parse as one.
+        if array.dtype == object and not any(isinstance(item, str) for item in array.flat):
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
@@ -26,6 +30,14 @@ def numeric(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Arra
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
     return array
+
+
+def pair_count(n_states: int, n_actions: int) -> int:
+    if n_states * n_actions > MAX_LABELS:
+        raise ValueError(
+            f"{n_states:,} states x {n_actions:,} actions is too large: the limit is {MAX_LABELS:,} pairs"
+        )
+    return n_states * n_actions
 
 
 def floats(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Floats:
@@ -58,11 +70,40 @@ def flags(name: str, given: Any, shape: tuple[int, ...]) -> Bools:
     return np.ascontiguousarray(array, np.bool_)
 
 
-def terminal_mask(terminal: Any, n_states: int) -> Bools:
-    """A new (S,) mask from state indices, or from such a mask."""
+def is_array(given: Any) -> bool:
+    """Whether this is a list or any library's array, and so cannot be a label."""
+    return isinstance(given, list) or (hasattr(given, "__array__") and not isinstance(given, np.generic))
+
+
+def by_label(given: Any, *labels: Labels) -> Any:
+    """A pandas series or frame as a dict by label, so that its order cannot mislead. Others are unchanged.
+
+    `labels` belong to the axes in turn. An axis that is just 0..n-1 means those labels in their order.
+    """
+    if not hasattr(given, "iloc") or given.ndim > len(labels):
+        return given
+    axes = [axis.tolist() for axis in given.axes]
+    keys = [own if axis == list(range(len(own))) else axis for axis, own in zip(axes, labels, strict=False)]
+    if all(key is own for key, own in zip(keys, labels, strict=False)):
+        return given.to_numpy()
+    if not all(axis.is_unique for axis in given.axes):
+        raise ValueError("a series or frame is read by label, so its labels must not repeat")
+    rows = given.to_numpy().tolist()
+    if given.ndim == 2:
+        rows = [dict(zip(keys[1], row, strict=True)) for row in rows]
+    return dict(zip(keys[0], rows, strict=True))
+
+
+def terminal_mask(terminal: Any, states: Labels) -> Bools:
+    """A new (S,) mask from state indices, from labels that are text, or from such a mask."""
+    n_states = len(states)
     mask = np.zeros(n_states, np.bool_)
+    if isinstance(terminal, (str, Set)):
+        terminal = [terminal] if isinstance(terminal, str) else list(terminal)
+    if isinstance(terminal, (list, tuple)):
+        terminal = [_index("terminal", item, states) if isinstance(item, str) else item for item in terminal]
     if terminal is not None:
-        given = numeric("terminal", list(terminal) if isinstance(terminal, (set, frozenset)) else terminal)
+        given = numeric("terminal", terminal)
         if given.dtype == np.bool_:
             mask |= flags("terminal", given, (n_states,))
         else:
@@ -76,18 +117,16 @@ def start_distribution(start: Any, states: Labels, terminal: Bools) -> Floats:
         candidates = terminal if terminal.all() else ~terminal
         uniform: Floats = candidates / np.count_nonzero(candidates)
         return uniform
-    weights = np.zeros(len(states))
+    start, weights = by_label(start, states), np.zeros(len(states))
     if isinstance(start, (int, np.integer)):
         weights[whole("start", start, 0, len(states) - 1)] = 1
     elif isinstance(start, Mapping):
         for label, weight in start.items():
-            weights[_start_index(label, states)] = number(f"the start probability of {label!r}", weight)
-    elif isinstance(start, (list, np.ndarray)) or (
-        isinstance(start, tuple) and len(start) == len(states) and start not in states
-    ):
+            weights[_index("start", label, states)] = number(f"the start probability of {label!r}", weight)
+    elif is_array(start) or (isinstance(start, tuple) and len(start) == len(states) and start not in states):
         weights[:] = numeric("the start distribution", start, weights.shape)
     else:
-        weights[_start_index(start, states)] = 1
+        weights[_index("start", start, states)] = 1
     if not weights.min() >= 0:
         state = int(np.argmin(weights >= 0))
         raise ValueError(f"the start probability of state {states[state]!r} is {weights[state]}")
@@ -97,7 +136,7 @@ def start_distribution(start: Any, states: Labels, terminal: Bools) -> Floats:
     return weights if abs(total - 1) <= 1e-14 else weights / total
 
 
-def _start_index(label: Any, states: Labels) -> int:
+def _index(name: str, label: Any, states: Labels) -> int:
     if label not in states:
-        raise ValueError(f"the start state {label!r} is not one of {states!r}")
+        raise ValueError(f"the {name} state {label!r} is not one of {states!r}")
     return states.index(label)

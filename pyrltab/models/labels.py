@@ -5,7 +5,7 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -173,10 +173,20 @@ class _Product(Sequence[Any]):
         return tuple(reversed(parts))
 
 
+def in_order(labels: Collection[Any]) -> list[Any]:
+    """Sorted, and by type and spelling where the labels do not compare."""
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
+
+
 def as_labels(name: str, given: Any) -> Labels:
     """Labels from an iterable of them, or 0..n-1 from a size."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         return Labels.range(whole(name, given, 1, MAX_LABELS))
+    if isinstance(given, (set, frozenset)):  # whose order differs from one process to the next
+        given = in_order(given)
     labels = given if isinstance(given, Labels) else Labels(given)
     whole(f"the number of {name}", len(labels), 1, MAX_LABELS)
     return labels

@@ -141,7 +141,7 @@ class MDP(Env):
         Args:
             P: (S, A, S), or (S*A, S) sparse or dense; with `action_first`, (A, S, S) or a list of A
                 matrices. A row of zeros is an illegal pair. Rows within 1e-5 of 1 are renormalised.
-            R: (S,) paid on leaving a state, (S, A) whatever the layout of P, or shaped as P.
+            R: (S,) paid on leaving a state, (S, A) or (S*A,) whatever the layout of P, or shaped as P.
             start: a state's index, an (S,) distribution or `{label: probability}`. By default uniform
                 over the states that are not terminal.
             terminal: indices of the states where episodes end. Their rows of P and R are not read.

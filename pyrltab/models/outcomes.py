@@ -32,14 +32,6 @@ class Model(NamedTuple):
     legal: Bools
 
 
-def count_pairs(n_states: int, n_actions: int) -> int:
-    if n_states * n_actions > MAX_LABELS:
-        raise ValueError(
-            f"{n_states:,} states x {n_actions:,} actions is too large: a table holds {MAX_LABELS:,} pairs"
-        )
-    return n_states * n_actions
-
-
 def checked_model(
     columns: Any,
     states: Labels,
@@ -55,10 +47,10 @@ def checked_model(
     Their `terminated` may be None, and with `reward_by_pair` their `reward` has one entry for each row.
     """
     shape = len(states), len(actions)
-    n_pairs = count_pairs(*shape)
+    n_pairs = inputs.pair_count(*shape)
     given = Outcomes(*columns)
     source = _typed(given, n_pairs, reward_by_pair)
-    is_terminal = inputs.terminal_mask(terminal, len(states))
+    is_terminal = inputs.terminal_mask(terminal, states)
     is_legal = np.ones(shape, np.bool_) if legal is None else inputs.flags("legal", legal, shape).copy()
     if source.terminated is not None:
         mark_evident_terminals(source, source.offsets, len(actions), is_terminal)
@@ -147,7 +139,7 @@ def model_from_rows(
 ) -> Model:
     """Check columns with a row for each outcome, in any order. One number stands for a whole column."""
     states, actions = as_labels("states", states), as_labels("actions", actions)
-    n_pairs = count_pairs(len(states), len(actions))
+    n_pairs = inputs.pair_count(len(states), len(actions))
     state = inputs.indices("state", state, len(states), (np.size(state),))
     pair = state.astype(np.int64) * len(actions)
     pair += inputs.indices("action", action, len(actions), state.shape).astype(np.int64, copy=False)

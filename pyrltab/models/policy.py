@@ -32,6 +32,7 @@ def policy_matrix(
     reader = _Reader(states, actions, legal, needed, name)
     if policy is None:
         return reader.uniform(slice(None))
+    policy = inputs.by_label(policy, states, actions)
     if isinstance(policy, Mapping):
         return reader.finish(reader.from_dict(policy))
     if hasattr(policy, "states") and hasattr(policy, "actions"):
@@ -50,6 +51,11 @@ def _position(labels: Labels, key: Any) -> int:
     ):
         return int(key)
     return position
+
+
+def _holds_text(policy: Any) -> bool:
+    is_flat = isinstance(policy, (list, tuple)) or (isinstance(policy, np.ndarray) and policy.ndim == 1)
+    return is_flat and any(isinstance(first, str) for first in policy[:1])
 
 
 class _Reader:
@@ -76,6 +82,8 @@ class _Reader:
     def from_array(self, policy: Any) -> Floats:
         if callable(policy) or isinstance(policy, str):
             raise TypeError(f"{self.name} must be an array, a dict, an agent or a solution, not {policy!r}")
+        if _holds_text(policy) and len(policy) == len(self.states):
+            return self.from_dict(dict(zip(self.states, policy, strict=True)))
         given, shape = inputs.numeric(self.name, policy), self.legal.shape
         if given.shape == shape:
             return np.array(given, np.float64, order="C")

@@ -77,6 +77,8 @@ def test_the_same_result_however_the_file_was_saved(saved, text):
         (CLEAN.replace("stay", "go "), "'go ' and 'go'"),
         (CLEAN.replace("action", "reward"), "say which"),
         (CLEAN.replace("go", "caf\xe9").replace("stay", "cafe\u0301"), "may or may not be one label"),
+        (CLEAN.replace("false\n", "false\r\n"), "log.csv.*mixed line endings"),
+        (CLEAN + "a,go,1,b,true\n" * 5000 + "a,go,1,b,true\r\n" * 2, "log.csv.*mixed line endings"),
         (HEADER, "no rows"),
         ("", "empty"),
     ],
@@ -273,3 +275,16 @@ def test_a_faulty_model_is_refused_by_label_or_row(saved):
         rl.MDP.from_table(saved(MODEL.replace("0.5;3", "50%;3")), terminal=[0])
     with pytest.raises(ValueError, match="state 0 has no legal action"):
         rl.MDP.from_table(saved(MODEL))
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_frame_that_typed_its_state_columns_apart_still_chains(saved, read):
+    path = saved(HEADER + "1,go,0,2,0\n2,go,5,end,1\n")
+    log = rl.Experience.from_table(read(path))
+    assert log.states == ["1", "2", "end"]
+    assert rl.batch_td(log, 1).tolist() == [5, 5, 0]
+
+
+def test_polars_lists_are_tuples():
+    frame = pl.DataFrame({"state": [[0, 1]], "reward": [1], "next_state": [[1, 1]], "done": [True]})
+    assert rl.Experience.from_table(frame).states == [(0, 1), (1, 1)]

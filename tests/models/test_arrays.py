@@ -183,3 +183,38 @@ def test_to_arrays_gives_flagged_endings_an_absorbing_state():
     ).to_arrays()
     assert P.toarray().tolist() == [[0.5, 0.5], [0, 1]]
     assert R.tolist() == [[1], [0]]
+
+
+def test_rewards_may_be_flat_like_the_rows_of_a_sparse_matrix():
+    P, R = random_arrays(0)
+    mdp = rl.MDP.from_arrays(sp.csr_array(flat(P)), R[..., 0].ravel())
+    np.testing.assert_allclose(mdp.expected_reward, R[..., 0])
+
+
+def test_a_masked_entry_is_not_read_as_the_number_under_it():
+    with pytest.raises(ValueError, match="R has masked"):
+        rl.MDP.from_arrays([[[1]]], np.ma.array([[5]], mask=True))
+
+
+def test_terminal_states_by_text_and_a_set_of_labels_in_order():
+    mdp = rl.MDP.from_arrays(*random_arrays(0), states=set("dcba"), terminal=["c"])
+    assert (mdp.states, mdp.terminal.tolist()) == (list("abcd"), [False, False, True, False])
+
+
+def test_pandas_objects_are_read_by_label():
+    import pandas as pd
+
+    P, R = [[[0, 1], [0, 1]]] * 2, [[1, 5], [2, 7]]
+    mdp = rl.MDP.from_arrays(P, R, states=["a", "b"], actions=["x", "y"], start=pd.Series({"b": 1, "a": 0}))
+    assert mdp.start.tolist() == [0, 1]
+    assert mdp.replace(start=pd.Series([0.25, 0.75])).start.tolist() == [0.25, 0.75]
+    for policy in (
+        ["y", "x"],
+        pd.Series(["y", "x"]),
+        pd.Series([1, 0]),
+        pd.Series({"b": "x", "a": "y"}),
+        pd.Series({"b": 0, "a": 1}),
+        pd.DataFrame([[1, 0], [0, 1]], columns=["y", "x"]),
+        pd.DataFrame([[0, 1], [1, 0]], index=["b", "a"], columns=["y", "x"]),
+    ):
+        assert rl.evaluate(mdp.replace(start="a"), policy, 0).v.tolist() == [5, 2]

@@ -58,19 +58,27 @@ def connect(path: Path) -> Iterator[Any]:
         try:
             yield connection
         except duckdb.Error as error:
-            kind = OSError if isinstance(error, duckdb.IOException) else ValueError
-            raise kind(f"{path.name} {_reason(str(error))}") from error
+            raise _failure(path.name, str(error)) from error
         except RuntimeError as error:
             if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
 
 
+def _failure(title: str, message: str) -> Exception:
+    """DuckDB's error as a built-in one. In the middle of a stream, only its message gets through."""
+    kinds = {"IO Error": OSError, "Out of Memory Error": MemoryError}
+    return kinds.get(message.partition(":")[0], ValueError)(f"{title} {_reason(message)}")
+
+
 def _reason(message: str) -> str:
     if "utf-8 encoded" in message:
         return NOT_UTF8
-    if "sniff" in message.lower():
-        return "is not a CSV table: look for a missing header, an unclosed quote or mixed line endings"
+    if "sniff" in message.lower() or "state machine" in message:
+        return (
+            "is not a CSV table: look for a missing header, an unclosed quote or mixed line endings "
+            "(save it again with all LF or all CRLF)"
+        )
     return f"cannot be used: {message.splitlines()[0]}"
 
 
@@ -107,7 +115,11 @@ class File(Source):
     def _select(self, texts: Sequence[str], numbers: Sequence[str]) -> tuple[list[Coded], list[Floats]]:
         query = ", ".join(f"{term} AS c{at}" for at, term in enumerate([*texts, *numbers]))
         with Progress(None, None, "rows") as progress:
-            columns: list[Any] = drain(self._relation.project(query).__arrow_c_stream__(), progress)
+            stream = self._relation.project(query).__arrow_c_stream__()
+            try:
+                columns: list[Any] = drain(stream, progress)
+            except ValueError as error:
+                raise _failure(self.title, str(error)) from error
         return [Coded(*column) for column in columns[: len(texts)]], columns[len(texts) :]
 
 

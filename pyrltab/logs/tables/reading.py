@@ -16,7 +16,7 @@ from pyrltab.logs.tables.coded import Coded, code_array, code_tuples
 from pyrltab.logs.tables.files import open_file
 from pyrltab.logs.tables.headings import find_columns
 from pyrltab.logs.tables.sources import Frame, Source
-from pyrltab.models.labels import Labels, as_labels
+from pyrltab.models.labels import Labels, as_labels, in_order
 
 EMPTY = -1
 FLAGS = {
@@ -160,7 +160,7 @@ class Table:
         columns = parts[0] if len(parts) == 1 else [code_tuples(own) for own in zip(*parts, strict=True)]
         if declared is None:
             found = dict.fromkeys(value for column in columns for value in column.values)
-            labels = Labels(_in_order([value for value in found if value is not None]))
+            labels = Labels(in_order([value for value in found if value is not None]))
         else:
             labels = as_labels(f"{roles[0]}s", declared)
         for role, (codes, values) in zip(roles, columns, strict=True):
@@ -182,6 +182,9 @@ class Table:
         every = [value for own in values for value in own if value is not None]
         if all(type(value) is int or (type(value) is float and value.is_integer()) for value in every):
             values = [[None if value is None else int(value) for value in own] for own in values]
+        # It also reads states as numbers, but next states as text if one of them is a word such as "end".
+        if _is_split_by_type(values):
+            values = [list(map(_as_text, own)) for own in values]
         return [Coded(column.codes, own) for column, own in zip(columns, values, strict=True)]
 
     def _unmarked(self, keys: list[tuple[str, int]], columns: list[Coded]) -> list[list[str | None]]:
@@ -216,8 +219,16 @@ def spelled(label: Any) -> Any:
     return tuple(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
-def _in_order(labels: list[Any]) -> list[Any]:
-    try:
-        return sorted(labels)
-    except TypeError:
-        return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
+def _is_split_by_type(columns: list[list[Any]]) -> bool:
+    """Whether one column has a label as a number, and another column, all of text, spells that number."""
+    texts = [own for own in columns if all(value is None or isinstance(value, str) for value in own)]
+    others = [own for own in columns if not any(isinstance(value, str) for value in own)]
+    if not (texts and others):
+        return False
+    return not (set(texts[0]) - {None}).isdisjoint(map(_as_text, others[0]))
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value) if isinstance(value, (int, float)) else value

@@ -46,7 +46,7 @@ class Frame(Source):
             self.names, self._columns = list(frame.column_names), list(frame.columns)
         elif hasattr(frame, "get_columns"):
             self.names, self._columns = list(frame.columns), frame.get_columns()
-        elif hasattr(frame, "columns") and hasattr(frame, "iloc"):
+        elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
             self.names, self._columns = list(frame.columns), [column for _, column in frame.items()]
         else:
             raise TypeError(
@@ -104,8 +104,12 @@ def _code(column: Any) -> tuple[Any, Sequence[Any]]:
         return column.replace_strict(values, range(len(values))).to_numpy(), values.to_list()
     if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "biuf":
         return code_array(column)
+    if hasattr(column, "to_list"):  # Polars lists, which iterate as series
+        column = column.to_list()
     cells = column.tolist() if hasattr(column, "tolist") else list(column)
-    return code_cells([tuple(cell) for cell in cells] if cells and isinstance(cells[0], list) else cells)
+    if cells and isinstance(cells[0], list):
+        cells = [tuple(cell) if isinstance(cell, list) else cell for cell in cells]
+    return code_cells(cells)
 
 
 def _plain(value: Any) -> Any:
