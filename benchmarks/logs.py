@@ -3,31 +3,26 @@
 python benchmarks/logs.py [--quick] [file] [replay] [bootstrap] [estimators]
 """
 
+import itertools
 import multiprocessing
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import print_table, race
 
 import pyrltab as rl
 
 N_STATES, ACTIONS = 1000, ["discharge", "refer", "treat", "wait"]
 METHODS = ["model-based", "doubly-robust", "weighted", "per-decision", "ordinary"]
 
-
-def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    best = np.inf
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = job()
-        best = min(best, time.perf_counter() - began)
-    return best, result
+Row = tuple[str, ...]
 
 
 def random_walks(rows: int, episode_length: int = 100) -> rl.Experience:
@@ -70,13 +65,13 @@ def scan_by_duckdb(path: Path) -> Any:
 def measure(job: Callable[[Path], Any], library: str, path: Path) -> tuple[float, Any, float]:
     """Seconds, result and peak megabytes, in a process that has done nothing else."""
     __import__(library)
-    seconds, result = best_time(lambda: job(path))
+    [(seconds, result)] = race(partial(job, path))
     status = Path("/proc/self/status")  # getrusage would report the parent's peak
     peak = float(status.read_text().split("VmHWM:")[1].split()[0]) / 1024 if status.exists() else np.nan
     return seconds, result, peak
 
 
-def file_to_model(rows: int) -> Iterator[str]:
+def file_to_model(rows: int) -> Iterator[Row]:
     import polars as pl
 
     for size in (rows // 10, rows):
@@ -93,13 +88,16 @@ def file_to_model(rows: int) -> Iterator[str]:
                     runs.append(pool.submit(measure, job, library, path).result())
         (ours, our_model, our_peak), (theirs, their_model, their_peak), (scan, _, _) = runs
         np.testing.assert_allclose(our_model, their_model)
-        yield f"CSV to model, {size:,} rows | {ours:.2f} s | pandas {theirs:.2f} s | {theirs / ours:.1f}x"
-        yield f"The same | {ours:.2f} s | DuckDB's scan alone {scan:.2f} s | {scan / ours:.1f}x"
-        peaks = f"{our_peak:.0f} MB | pandas {their_peak:.0f} MB"
-        yield f"Its peak memory | {peaks} | {their_peak / our_peak:.1f}x"
+        for job, peer, seconds in (
+            (f"CSV to model, {size:,} rows", "pandas", theirs),
+            ("The same", "DuckDB's scan alone", scan),
+        ):
+            yield job, f"{ours:.2f} s", f"{peer} {seconds:.2f} s", f"{seconds / ours:.1f}x"
+        peaks = f"{our_peak:.0f} MB", f"pandas {their_peak:.0f} MB"
+        yield "Its peak memory", *peaks, f"{their_peak / our_peak:.1f}x"
 
 
-def replay(rows: int) -> Iterator[str]:
+def replay(rows: int) -> Iterator[Row]:
     import numba
 
     @numba.njit
@@ -120,14 +118,13 @@ def replay(rows: int) -> Iterator[str]:
     for size in (rows // 10, rows):
         log = random_walks(size)
         columns = log.state, log.action, log.reward, log.next_state, log.terminated
-        theirs, expected = best_time(lambda columns=columns: q_learning(*columns))
-        ours, q = best_time(lambda log=log: by_pyrltab(log))
+        (theirs, expected), (ours, q) = race(partial(q_learning, *columns), partial(by_pyrltab, log))
         np.testing.assert_allclose(q, expected, atol=1e-9)
-        speeds = f"{size / ours / 1e6:.0f}M rows/s | Numba {size / theirs / 1e6:.0f}M rows/s"
-        yield f"Q-learning replay, {size:,} rows | {speeds} | {theirs / ours:.1f}x"
+        speeds = f"{size / ours / 1e6:.0f}M rows/s", f"Numba {size / theirs / 1e6:.0f}M rows/s"
+        yield f"Q-learning replay, {size:,} rows", *speeds, f"{theirs / ours:.1f}x"
 
 
-def bootstrap(rows: int) -> Iterator[str]:
+def bootstrap(rows: int) -> Iterator[Row]:
     policy = np.tile([0.26, 0.24, 0.26, 0.24], (N_STATES, 1))
 
     def by_numpy(log: rl.Experience) -> tuple[float, Any]:
@@ -140,15 +137,15 @@ def bootstrap(rows: int) -> Iterator[str]:
 
     for size in (rows // 10, rows):
         log = random_walks(size)
-        ours, result = best_time(lambda log=log: rl.estimate(log, policy, 0.99, method="weighted"))
-        theirs, (value, interval) = best_time(lambda log=log: by_numpy(log), repeats=1)
+        [(ours, result)] = race(partial(rl.estimate, log, policy, 0.99, method="weighted"))
+        [(theirs, (value, interval))] = race(partial(by_numpy, log), rounds=1)
         np.testing.assert_allclose(result.value, value, atol=1e-9)
         np.testing.assert_allclose(result.interval, interval, atol=0.15 * np.ptp(interval))
         job = f"Weighted estimate, 1,000 resamples of {size // 100:,} episodes"
-        yield f"{job} | {ours:.2f} s | NumPy {theirs:.2f} s | {theirs / ours:.1f}x"
+        yield job, f"{ours:.2f} s", f"NumPy {theirs:.2f} s", f"{theirs / ours:.1f}x"
 
 
-def estimators(n_logs: int) -> None:
+def estimators(n_logs: int) -> Iterator[Row]:
     """Each log holds 1,000 episodes of a policy that explores more than the one being estimated."""
     tasks = {
         "Blackjack": (rl.envs.Blackjack(), 1, 1),
@@ -162,8 +159,6 @@ def estimators(n_logs: int) -> None:
             5,
         ),
     }
-    print("\nRMS error, and how often the 95% interval covered (of the logs that supported one):\n")
-    print(f"| Task | {' | '.join(METHODS)} |\n{'|---' * (len(METHODS) + 1)}|")
     for name, (env, gamma, merged) in tasks.items():
         greedy = np.eye(env.n_actions)[rl.solve(env, gamma).policy[::merged].repeat(merged)]
         uniform = env.legal / env.legal.sum(axis=1, keepdims=True)
@@ -181,7 +176,7 @@ def estimators(n_logs: int) -> None:
             with warnings.catch_warnings(action="ignore", category=rl.SupportWarning):
                 for method, found in results.items():
                     found.append(rl.estimate(log, target[::merged], gamma, method=method, resamples=400))
-        print(f"| {name} | {' | '.join(score(found, truth) for found in results.values())} |", flush=True)
+        yield name, *(score(found, truth) for found in results.values())
 
 
 def score(results: list[rl.Estimate], truth: float) -> str:
@@ -193,12 +188,11 @@ def score(results: list[rl.Estimate], truth: float) -> str:
 def main(quick: bool = False, parts: list[str] | None = None) -> None:
     jobs = {"file": file_to_model, "replay": replay, "bootstrap": bootstrap}
     parts = parts or [*jobs, "estimators"]
-    print("| Job | pyrltab | Peer | Ratio |\n|---|---|---|---|")
-    for part in filter(jobs.__contains__, parts):
-        for line in jobs[part](10**6 if quick else 10**7):
-            print(f"| {line} |", flush=True)
+    if timed := [jobs[part](10**6 if quick else 10**7) for part in parts if part in jobs]:
+        print_table("Logged data", ["Job", "pyrltab", "Peer", "Ratio"], itertools.chain(*timed))
     if "estimators" in parts:
-        estimators(10 if quick else 400)
+        title = "RMS error, and how often the 95% interval covered (of the logs that supported one)"
+        print_table(title, ["Task", *METHODS], estimators(10 if quick else 400))
 
 
 if __name__ == "__main__":

@@ -6,17 +6,17 @@ and reports the peak memory.
 """
 
 import argparse
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from timing import GAMMA, print_table, race
 
 import pyrltab as rl
 
-GAMMA, TOL = 0.99, 1e-6
+TOL = 1e-6
 
 Arrays = tuple[scipy.sparse.csr_array, np.ndarray]
 
@@ -70,15 +70,6 @@ def shuffled(arrays: Arrays) -> Arrays:
     return P[np.arange(R.size).reshape(R.shape)[order].ravel()][:, order].sorted_indices(), R[order]
 
 
-def best_time(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - began)
-    return min(times), result
-
-
 def check(arrays: Arrays, v: np.ndarray, name: str) -> None:
     """Values within TOL of the optimum cannot have a larger Bellman residual than this."""
     P, R = arrays
@@ -94,7 +85,7 @@ def time_quantecon(arrays: Arrays, repeats: int) -> tuple[float, np.ndarray]:
     problem = DiscreteDP(R.ravel(), P, GAMMA, *np.divmod(np.arange(R.size), R.shape[1]))
     problem.solve("mpi", max_iter=1)  # compiles its Numba loops
     # Its values are within epsilon / 2 of the optimum.
-    seconds, result = best_time(partial(problem.solve, "mpi", epsilon=2 * TOL, max_iter=10**6), repeats)
+    [(seconds, result)] = race(partial(problem.solve, "mpi", epsilon=2 * TOL, max_iter=10**6), rounds=repeats)
     return seconds, result.v
 
 
@@ -111,22 +102,22 @@ def time_mdpsolver(arrays: Arrays) -> tuple[float, np.ndarray]:
     model = mdpsolver.model()
     model.mdp(GAMMA, R.tolist(), tranMatProbs=nested(P.data), tranMatColumns=nested(P.indices))
     # A second call would start from the first one's answer.
-    seconds, _ = best_time(partial(model.solve, tolerance=TOL, parallel=False, makeFinalCheck=False), 1)
+    [(seconds, _)] = race(partial(model.solve, tolerance=TOL, parallel=False, makeFinalCheck=False), rounds=1)
     return seconds, np.array(model.getValueVector())
 
 
-def compare(name: str, arrays: Arrays, repeats: int) -> None:
-    building, mdp = best_time(partial(rl.MDP.from_arrays, *arrays), repeats)
-    one, solution = best_time(partial(rl.solve, mdp, GAMMA, tol=TOL, threads=1), repeats)
-    two, _ = best_time(partial(rl.solve, mdp, GAMMA, tol=TOL, threads=2), repeats)
+def compare(name: str, arrays: Arrays, repeats: int) -> list[str]:
+    [(building, mdp)] = race(partial(rl.MDP.from_arrays, *arrays), rounds=repeats)
+    solve = partial(rl.solve, mdp, GAMMA, tol=TOL)
+    (one, solution), (two, _) = race(partial(solve, threads=1), partial(solve, threads=2), rounds=repeats)
     quantecon, their_v = time_quantecon(arrays, min(repeats, 2))
     mdpsolver, other_v = time_mdpsolver(arrays)
     for solver, v in [("pyrltab", solution.v), ("QuantEcon", their_v), ("mdpsolver", other_v)]:
         check(arrays, v, solver)
     np.testing.assert_allclose(solution.v, their_v, rtol=0, atol=2 * TOL)
     peer = min(quantecon, mdpsolver)
-    times = " | ".join(f"{1e3 * seconds:,.0f}" for seconds in (building, one, two, quantecon, mdpsolver))
-    print(f"| {name} | {times} | {peer / one:.1f}x | {peer / two:.1f}x |", flush=True)
+    times = (f"{1e3 * seconds:,.0f}" for seconds in (building, one, two, quantecon, mdpsolver))
+    return [name, *times, f"{peer / one:.1f}x", f"{peer / two:.1f}x"]
 
 
 def models(quick: bool) -> dict[str, Callable[[], Arrays]]:
@@ -143,27 +134,30 @@ def models(quick: bool) -> dict[str, Callable[[], Arrays]]:
 
 
 def main(quick: bool = False) -> None:
-    print("| Model | Build, ms | 1 thread, ms | 2 threads, ms | QuantEcon, ms | mdpsolver, ms ", end="")
-    print("| Faster peer / 1 thread | Faster peer / 2 threads |\n|---" + "|--:" * 7 + "|")
-    for name, build in models(quick).items():
-        compare(name, build(), 1 if quick else 5)
+    times = (f"{job}, ms" for job in ("Build", "1 thread", "2 threads", "QuantEcon", "mdpsolver"))
+    header = ["Model", *times, "Faster peer / 1 thread", "Faster peer / 2 threads"]
+    rows = (compare(name, build(), 1 if quick else 5) for name, build in models(quick).items())
+    print_table("Exact solvers", header, rows)
 
 
-def large() -> None:
+def large_models() -> Iterator[list[str]]:
     import resource
 
-    print(
-        "| States x 4 x 3 | Build, s | Solve, s | A sweep, ns per outcome | Peak, GB |\n|--:|--:|--:|--:|--:|"
-    )
     for n_states in (10**5, 10**6, 10**7):
         arrays = random_model(n_states, 4, 3)
-        building, mdp = best_time(partial(rl.MDP.from_arrays, *arrays), 1)
-        short, long = (best_time(partial(rl.solve, mdp, GAMMA, horizon=steps), 1)[0] for steps in (1, 11))
-        solving, solution = best_time(partial(rl.solve, mdp, GAMMA, tol=TOL), 1)
+        [(building, mdp)] = race(partial(rl.MDP.from_arrays, *arrays), rounds=1)
+        solve = partial(rl.solve, mdp, GAMMA)
+        short, long = (race(partial(solve, horizon=steps), rounds=1)[0].seconds for steps in (1, 11))
+        [(solving, solution)] = race(partial(solve, tol=TOL), rounds=1)
         check(arrays, solution.v, "pyrltab")
         sweep = (long - short) / 10 / arrays[0].nnz
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
-        print(f"| {n_states:,} | {building:.2f} | {solving:.2f} | {1e9 * sweep:.2f} | {peak / 1e9:.2f} |")
+        yield [f"{n_states:,}", *(f"{value:.2f}" for value in (building, solving, 1e9 * sweep, peak / 1e9))]
+
+
+def large() -> None:
+    header = ["States x 4 x 3", "Build, s", "Solve, s", "A sweep, ns per outcome", "Peak, GB"]
+    print_table("Large models", header, large_models())
 
 
 if __name__ == "__main__":
