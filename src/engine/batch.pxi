@@ -87,8 +87,11 @@ cdef class Batch:
         return self.n_runs > 0
 
     cdef void work(self, int64_t steps) noexcept nogil:
+        cdef const Outputs* out = &self.outputs
+        cdef bint reads_tables = out.errors != NULL or out.estimates != NULL or out.policies != NULL
         cdef Crew crew = Crew(
-            &self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point
+            &self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point,
+            reads_tables,
         )
         cdef int64_t index, kept = 0
         if self.run_lanes != NULL and self.n_runs >= self.fewest_in_lanes:

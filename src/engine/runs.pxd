@@ -45,6 +45,7 @@ cdef struct Crew:
     void* batch
     SettleStep settle_step
     ClosePoint close_point
+    bint points_read_tables  # so a held step must be finished first
 
 
 ctypedef void (*RunLanes)(const Crew* crew, int64_t steps) noexcept nogil

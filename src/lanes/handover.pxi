@@ -158,6 +158,24 @@ cdef inline bint end_in_place(
     return True
 
 
+cdef inline bint close_in_place(Block* block, const Plan* plan, const Crew* crew, int lane) noexcept nogil:
+    """Close a point of a step budget in mid-episode without leaving the lane, if nothing else is due."""
+    cdef Run* run = block.runs[lane]
+    cdef int64_t steps = plan.clock - each_word(block.began)[lane]
+    if crew.points_read_tables or each_word(block.terminated)[lane] or steps >= run.time_limit:
+        return False
+    if run.points_left == 1 or plan.clock >= plan.end or not is_sane(each(block.peak)[lane]):
+        return False
+    run.agent.progress.episode_return = each(block.episode_return)[lane]
+    run.tally.marks += each(block.marked)[lane]
+    each(block.marked)[lane] = 0.0
+    crew.close_point(crew.batch, run)
+    each_word(block.joined)[lane] = plan.clock
+    each_word(block.due)[lane] = plan.clock + min(run.steps_left, plan.end - plan.clock)
+    move_to(block, plan, lane, each_word(block.state)[lane], steps)
+    return True
+
+
 cdef void settle(Block* block, Plan* plan, const Crew* crew, int lane) noexcept nogil:
     cdef Run* run = block.runs[lane]
     hand_back(block, plan, lane)

@@ -55,7 +55,7 @@ cdef inline void step_blocks(
     while lanes:
         block, lane = blocks + lowest_bit(lanes) // WIDTH, lowest_bit(lanes) % WIDTH
         lanes &= lanes - 1
-        if not end_in_place(rule, block, plan, crew, lane):
+        if not (end_in_place(rule, block, plan, crew, lane) or close_in_place(block, plan, crew, lane)):
             settle(block, plan, crew, lane)
 
 

@@ -106,3 +106,17 @@ def test_bad_input_leaves_the_agent_as_it_was(make):
     for one in (agent, twin):
         one.learn(env, steps=300)
     assert_same_bits(table(agent), table(twin))
+
+
+def test_points_of_a_step_budget_match_a_single_agent(make):
+    env = TASKS["random"]()
+    result = rl.sweep(
+        make(), env, runs=16, steps=60, points=20, metrics=("return", "reward"), seed=0, threads=1
+    )
+    single = make(seed=int(result.seeds[-1]))
+    pieces = [single.learn(env, steps=3) for _ in range(20)]
+    returns = [piece.returns.mean() if piece.episodes else np.nan for piece in pieces]
+    np.testing.assert_allclose(result.curves["return"][-1], returns, atol=1e-12)
+    np.testing.assert_allclose(
+        result.curves["reward"][-1], [piece.mean_reward for piece in pieces], atol=1e-12
+    )
