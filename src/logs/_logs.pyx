@@ -60,8 +60,16 @@ def tally_outcomes(log):
             for at in range(old.shape[0]):
                 if old[at].count:
                     slot_for(&slots[0], bits, old[at].key)[0] = old[at]
-    found = slots.base[slots.base["count"] > 0]
-    found = found[found["key"].argsort()]
+                if at % BLOCK == 0:
+                    PyErr_CheckSignals()
+    # Each of these steps is long where nearly every row is a new outcome.
+    filled = np.flatnonzero(slots.base["count"])
+    keys = slots.base["key"][filled]
+    PyErr_CheckSignals()
+    filled = filled[keys.argsort()]
+    PyErr_CheckSignals()
+    found = slots.base.take(filled)
+    PyErr_CheckSignals()
     pairs, next_states = np.divmod(found["key"] >> 1, n_states)
     means = found["first_reward"] + found["excess"] / found["count"]
     return pairs, next_states, (found["key"] & 1).astype(np.bool_), found["count"].copy(), means
