@@ -175,3 +175,11 @@ def test_the_source_is_left_alone_and_not_shared():
     log = rl.Experience.from_table(columns, terminal=[])
     columns["reward"][:] = 9
     assert (columns["state"].tolist(), log.reward.tolist()) == ([5, 3], [1, 1])
+
+
+def test_done_beside_terminated_marks_a_time_limit():
+    """Otherwise the second row would lead on into the next episode."""
+    table = {"state": list("abcd"), "reward": [1] * 4, "terminated": [0, 0, 0, 1], "done": [0, 1, 0, 1]}
+    log = rl.Experience.from_table(table, ends="truncated")
+    assert [log.states[at] for at in log.state] == list("acd")
+    assert log.episodes.lengths.tolist() == [1, 2]

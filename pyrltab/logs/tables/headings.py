@@ -45,6 +45,11 @@ def find_columns(source: Source, wanted: dict[str, Any], required: Sequence[str]
             places[role] = found
         if role in required and role not in places:
             raise _missing(source, f"no {role} column; name it with {role}=")
+    if "terminated" in places and "truncated" not in places and wanted.get("truncated", False) is None:
+        # Beside a column for termination, `done` is what marks the time limits.
+        done = [at for at, name in free.items() if name in ("done", "dones") and [at] != places["terminated"]]
+        if done:
+            places["truncated"] = [_only(source, "truncated", done)]
     return places
 
 
