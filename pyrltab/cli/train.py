@@ -88,9 +88,7 @@ def run(options: argparse.Namespace) -> int:
     is_table = isinstance(env, rl.MDP)
     is_scored_by_error = is_table and not isinstance(agent, ControlAgent)
     # A missing folder, package or format is found out before the work, and not after it.
-    for path in filter(None, (options.plot, options.save)):
-        if not path.expanduser().parent.is_dir():
-            raise FileNotFoundError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}")
+    _check_outputs(options)
     figure = None if options.plot is None else _blank_figure(options.plot)
 
     passed_on = "runs", "steps", "episodes", "max_steps", "seed", "threads"
@@ -136,6 +134,22 @@ def _make_agent(options: argparse.Namespace) -> rl.Agent:
                 raise ValueError(f"{options.agent} takes no --{name.replace('_', '-')}")
             changes[name] = value
     return agent.fresh(**changes)
+
+
+def _check_outputs(options: argparse.Namespace) -> None:
+    taken = (
+        {Path(options.env).expanduser().resolve(): "ENV"} if Path(options.env).expanduser().is_file() else {}
+    )
+    for option, path in {"--save": options.save, "--plot": options.plot}.items():
+        if path is None:
+            continue
+        target = path.expanduser().resolve()
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}")
+        if target.is_dir():
+            raise IsADirectoryError(f"cannot write {str(path)!r}: it is a folder")
+        if taken.setdefault(target, option) != option:
+            raise ValueError(f"{option} would overwrite {str(path)!r}, which is also {taken[target]}")
 
 
 def _format(path: Path) -> str:

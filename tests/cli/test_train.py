@@ -98,3 +98,20 @@ def test_mistakes_get_one_line(capsys, arguments, words):
 def test_it_runs_as_a_module():
     command = [sys.executable, "-m", "pyrltab", "train", "bandit", "--gamma", "0", "--steps", "500"]
     assert "\nreward " in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("outputs", "words"),
+    [
+        (["--save", "."], "it is a folder"),
+        (["--save", "model.rl"], "which is also ENV"),
+        (["--save", "out.png", "--plot", "./out.png"], "which is also --save"),
+    ],
+)
+def test_outputs_that_would_lose_work_are_refused_first(capsys, tmp_path, monkeypatch, outputs, words):
+    monkeypatch.chdir(tmp_path)
+    rl.envs.CliffWalking().save("model.rl")
+    monkeypatch.setattr(rl, "sweep", None)
+    status, _, error = train(capsys, "model.rl", *outputs)
+    assert status == 1
+    assert words in error
