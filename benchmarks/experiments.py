@@ -5,17 +5,18 @@ python benchmarks/experiments.py [--quick] [gallery] [short-runs] [dask]
 
 import runpy
 import sys
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import GAMMA, GYM_TASKS, print_table, race
 
 import pyrltab as rl
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-AGENT = rl.QLearning(gamma=0.99)
+AGENT = rl.QLearning(gamma=GAMMA)
 
 Row = tuple[str, str, str]
 
@@ -24,9 +25,7 @@ def gallery(quick: bool) -> Iterator[Row]:
     seconds, outcomes = {}, {}
     for name, path in runpy.run_path(str(EXAMPLES / "gallery.py"))["SCRIPTS"].items():
         if not (quick and name == "cliff_step_sizes"):
-            experiment, began = runpy.run_path(str(path))["experiment"], time.perf_counter()
-            outcomes[name] = experiment()
-            seconds[name] = time.perf_counter() - began
+            [(seconds[name], outcomes[name])] = race(runpy.run_path(str(path))["experiment"], rounds=1)
     assert outcomes["cliff_walking"].best(over="last") == {"agent": "SARSA"}
     assert quick or outcomes["cliff_step_sizes"]["interim"].best()["agent"] == "Expected SARSA"
     yield (
@@ -40,19 +39,19 @@ def gallery(quick: bool) -> Iterator[Row]:
 
 def step_seconds(env: rl.MDP, **request: Any) -> float:
     """The best of three on one thread, checked against a single agent."""
-    results = [rl.sweep(AGENT, env, seed=0, threads=1, metrics="reward", **request) for _ in range(3)]
+    [(seconds, result)] = race(partial(rl.sweep, AGENT, env, seed=0, threads=1, metrics="reward", **request))
     budget = {name: request[name] for name in request.keys() & {"steps", "episodes"}}
-    history = AGENT.fresh(seed=int(results[0].seeds[-1])).learn(env, **budget)
-    assert history.steps == results[0].run_steps[-1]
+    history = AGENT.fresh(seed=int(result.seeds[-1])).learn(env, **budget)
+    assert history.steps == result.run_steps[-1]
     if "steps" in budget:
-        assert np.isclose(history.mean_reward, results[0].curves["reward"][-1].mean())
-    return min(result.seconds / result.steps for result in results)
+        assert np.isclose(history.mean_reward, result.curves["reward"][-1].mean())
+    return seconds / int(result.steps)
 
 
 def short_runs(quick: bool) -> Iterator[Row]:
     total = 4_000_000 if quick else 32_000_000
-    for name in ("CliffWalking-v1", "FrozenLake8x8-v1", "Taxi-v4"):
-        env = rl.MDP.from_gymnasium(name)
+    for name, gym_id in GYM_TASKS.items():
+        env = rl.MDP.from_gymnasium(gym_id)
         long = step_seconds(env, runs=32, steps=total // 32)
         for label, request in {
             "1,000 steps, 10 points": {"runs": total // 1000, "steps": 1000, "points": 10},
@@ -91,10 +90,9 @@ PARTS = {"gallery": gallery, "short-runs": short_runs, "dask": dask}
 
 
 def main(quick: bool = False, parts: tuple[str, ...] = tuple(PARTS)) -> None:
-    print("| Job | Measured | Target |\n|---|---|---|")
-    for part in parts:
-        for row in PARTS[part](quick):
-            print(f"| {' | '.join(row)} |", flush=True)
+    print_table(
+        "Sweeps", ("Job", "Measured", "Target"), (row for part in parts for row in PARTS[part](quick))
+    )
 
 
 if __name__ == "__main__":
