@@ -205,6 +205,10 @@ class Agent(Core):
             values[~self.legal.any(axis=1) & ~scope.dead_ends] = 0
         return frozen(values)
 
+    def value(self, state: Any) -> float:
+        """The entry of `v` for a state's label. It reads the whole table, so use `v` for many."""
+        return float(self.v[self._sized().states.index(state)])
+
     @property
     def steps(self) -> int:
         """The steps learned from so far."""

@@ -64,6 +64,15 @@ class ControlAgent(Agent):
         """(S,), each state's best legal action: the lowest if there is a tie, and -1 if it has none."""
         return frozen(self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64))
 
+    def action(self, state: Any) -> Any:
+        """The label of the entry of `policy` for a state's label; None if no action is legal there.
+
+        Unlike `act`, it never explores. It reads the whole table, so use `policy` for many states.
+        """
+        scope = self._sized()
+        best = int(self.policy[scope.states.index(state)])
+        return None if best < 0 else scope.actions[best]
+
     def _retune(self, name: str, value: Any) -> None:
         if name == "epsilon" and self.epsilon is not None:
             self._hold_dial("explore", name, number(name, value, 0, 1))
