@@ -54,11 +54,11 @@ class History:
         total = float(self.returns[: self._size].sum()) * self.block + self._loose_reward
         return total / self.steps if self.steps else float("nan")
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the returns against episodes, and return the Matplotlib axes."""
+    def plot(self, metric: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw each episode's "return" or "length", and return the axes. See `rl.plots.learning_curve`."""
         from pyrltab.plots import learning_curve
 
-        return learning_curve(self, ax=ax)
+        return learning_curve(self, metric, ax=ax, **options)
 
     def __repr__(self) -> str:
         recent = self.returns[-100:]

@@ -8,7 +8,7 @@ import numpy as np
 from pyrltab._checks import choice
 from pyrltab._typing import Array
 from pyrltab.agents.history import History
-from pyrltab.plots.style import axes, literal, next_colors
+from pyrltab.plots.style import axes, line_style, literal, next_colors
 from pyrltab.sweeps.result import SweepResult
 from pyrltab.sweeps.scenes import METRICS
 from pyrltab.sweeps.settings import describe, each_setting, spell
@@ -40,7 +40,7 @@ def learning_curve(
         return _history_curve(
             result, choice("metric", metric or "return", ("return", "length")), ax, label, style
         )
-    metric = _sweep(result)._metric(metric)
+    metric = _measured(result, metric)
     names = _names(result.axes, result.diverged.sum(axis=-1), label)
     summary, ax = result.summary(metric, confidence=confidence or 0.95), axes(ax)
     _draw(ax, result.x, summary, names, bool(confidence), style)
@@ -60,10 +60,10 @@ def parameter_study(
 ) -> Any:
     """The `score` against one axis of the grid, by default the last, with a line for each of the rest.
 
-    A setting in which any run diverged is left out, because the survivors would flatter it. The other
-    arguments are those of `SweepResult.score` and `learning_curve`.
+    A setting is left out if any run diverged, or ended no episode to measure, because the rest would
+    flatter it. The other arguments are those of `SweepResult.score` and `learning_curve`.
     """
-    metric = _sweep(result)._metric(metric)
+    metric = _measured(result, metric)
     if not result.axes:
         raise ValueError("a parameter study needs a sweep with a grid")
     parameter = choice("parameter", parameter or list(result.axes)[-1], result.axes)
@@ -72,20 +72,23 @@ def parameter_study(
     x = np.array(values) if is_numeric else np.arange(len(values))
     order, diverged = x.argsort(), result.diverged.sum(axis=-1)
     score = result.score(metric, over=over, confidence=confidence or 0.95)
-    lines = (np.moveaxis(np.where(diverged, np.nan, part), axis, -1)[..., order] for part in score)
+    is_whole = result._is_whole(metric)
+    lines = (np.moveaxis(np.where(is_whole, part, np.nan), axis, -1)[..., order] for part in score)
     others = {name: labels for name, labels in result.axes.items() if name != parameter}
     names, ax = _names(others, diverged.sum(axis=axis), label), axes(ax)
-    _draw(ax, x[order], Summary(*lines), names, bool(confidence), {"marker": "o", "markersize": 3} | style)
+    _draw(ax, x[order], Summary(*lines), names, bool(confidence), line_style(style, marker="o", markersize=3))
     if not is_numeric:
         ax.set_xticks(x, [literal(spell(value)) for value in values], rotation=20, ha="right")
     span = f"mean over {result.x[-1]:,}" if over == "all" else f"after {result.x[-1]:,}"
     return _finish(ax, parameter, f"{METRICS[metric]}\n({span} {result.unit})")
 
 
-def _sweep(result: Any) -> SweepResult:
+def _measured(result: Any, metric: str | None) -> str:
     if not isinstance(result, SweepResult):
         raise TypeError(f"expected the result of rl.sweep, not {type(result).__name__}")
-    return result
+    metric = result._metric(metric)
+    result._require_an_episode(metric)
+    return metric
 
 
 def _names(grid: dict[str, tuple[Any, ...]], diverged: Array, label: str | None) -> list[str]:
@@ -106,8 +109,8 @@ def _draw(
     ):
         # A point with no finite neighbour would be invisible as a line.
         is_lone = np.isfinite(mean).any() and not (np.isfinite(mean[1:]) & np.isfinite(mean[:-1])).any()
-        defaults = {"color": color, "label": name or None, "marker": "o" if is_lone else None}
-        (line,) = ax.plot(x, mean, **defaults | style)
+        looks = line_style(style, color=color, label=name or None, marker="o" if is_lone else None)
+        (line,) = ax.plot(x, mean, **looks)
         if has_band:
             ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
@@ -120,8 +123,8 @@ def _history_curve(history: History, metric: str, ax: Any, label: str | None, st
     starts = np.arange(0, len(values), width)
     sizes, ax = np.diff(starts, append=len(values)), axes(ax)
     x = np.minimum((starts + sizes) * history.block, history.episodes)
-    defaults = {"color": next_colors(ax, 1)[0], "label": label and literal(label), "linewidth": 1}
-    ax.plot(x, np.add.reduceat(values, starts) / sizes, **defaults | style)
+    looks = line_style(style, color=next_colors(ax, 1)[0], label=label and literal(label), linewidth=1)
+    ax.plot(x, np.add.reduceat(values, starts) / sizes, **looks)
     binned = f"\n(means of {width * history.block:,} episodes)" if width * history.block > 1 else ""
     return _finish(ax, "episodes", METRICS[metric] + binned)
 

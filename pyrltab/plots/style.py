@@ -31,6 +31,12 @@ def next_colors(ax: Any, count: int) -> list[Any]:
     return [COLORS[(len(ax.lines) + index) % len(COLORS)] for index in range(count)]
 
 
+def line_style(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    """A user's keywords win, also in their short forms such as `lw`."""
+    line = require("matplotlib.lines", "plot").Line2D
+    return defaults | dict(require("matplotlib.cbook", "plot").normalize_kwargs(style, line))
+
+
 def literal(text: Any) -> str:
     """Matplotlib would read dollars as mathematics, and hide a label that starts with an underscore."""
     escaped = str(text).replace("$", r"\$")

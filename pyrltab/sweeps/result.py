@@ -17,6 +17,7 @@ from pyrltab.sweeps.settings import Axes, describe, spell
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
 COSTS = frozenset(("length", "rms_error", "regret"))  # lower is better
+DISCOUNTED = frozenset(("rms_error", "policy_value", "regret"))  # gamma sets their scale
 
 
 class Failure(NamedTuple):
@@ -109,14 +110,23 @@ class SweepResult:
     def best(self, metric: str | None = None, *, over: str = "all") -> dict[str, Any]:
         """The setting with the best `score`: the lowest length, error or regret, and otherwise the highest.
 
-        A setting with a run that diverged is never the best.
+        A setting with a run that diverged is never the best. Nor is one with a run in which no episode
+        ended, if that is what `metric` measures, because its other runs would flatter it.
         """
         if (metric := self._metric(metric)) == "estimate":
             raise ValueError("a higher 'estimate' is no better; sweep with the metric 'rms_error'")
+        if metric in DISCOUNTED and len(self.axes.get("gamma", ())) > 1:
+            raise ValueError(
+                f"each gamma has its own scale of {metric!r}; select(gamma=...) first, or compare by 'return'"
+            )
+        self._require_an_episode(metric)
         means = statistics.mean_of(self._score(metric, over)).ravel()
-        fit = np.flatnonzero(~(self.diverged.any(axis=-1).ravel() | np.isnan(means)))
+        fit = np.flatnonzero(self._is_whole(metric).ravel() & ~np.isnan(means))
         if not len(fit):
-            raise ValueError(f"no setting can be best: each has a run that diverged, or has no {metric!r}")
+            raise ValueError(
+                f"no setting can be best: each has a run that diverged, or has no {metric!r}. "
+                "If episodes did not end, lengthen the runs or compare by 'reward'"
+            )
         winner = fit[means[fit].argmin() if metric in COSTS else means[fit].argmax()]
         return self.setting(tuple(map(int, np.unravel_index(winner, self.shape))))
 
@@ -193,6 +203,14 @@ class SweepResult:
         if metric is not None and metric not in self.metrics:
             raise ValueError(f"this sweep measured {', '.join(map(repr, self.metrics))}, and not {metric!r}")
         return metric or self.metrics[0]
+
+    def _is_whole(self, metric: str) -> Bools:
+        """Whether every run of a setting has a score."""
+        return np.asarray(self._score(metric, "all")[0] == self.runs)
+
+    def _require_an_episode(self, metric: str) -> None:
+        if not self._score(metric, "all")[0].any() and not self.diverged.any():
+            raise ValueError(f"no episode ended, so there is no {metric!r}; sweep with metrics='reward'")
 
     def _moments(self, metric: str | None) -> Floats:
         """(3, *grid, points + 1). The extra point is each run's mean, weighted by the bins' widths."""

@@ -48,10 +48,15 @@ def drawer(env: Any) -> Draw | None:
     """The function that gives each run its environment, or None if `env` is itself one."""
     if not callable(env) or (hasattr(env, "step") and not isinstance(env, type)):
         return None
-    seed = inspect.signature(env).parameters.get("seed")
+    parameters = inspect.signature(env).parameters
+    seed = parameters.get("seed")
     if seed is not None and seed.kind in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
         return partial(_call_by_keyword, env)
-    return None if isinstance(env, type) else env
+    if isinstance(env, type):
+        return None
+    if not parameters:
+        raise TypeError("a function that makes environments must take the run's seed, as in lambda seed: ...")
+    return env
 
 
 def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import flag, thread_count, whole
+from pyrltab._checks import flag, thread_count, time_limit, whole
 from pyrltab._progress import Progress
 from pyrltab._typing import Array, Ints
 from pyrltab.agents.base import Agent
+from pyrltab.agents.worlds import Environment, environment
 from pyrltab.errors import DivergenceWarning
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.mdp import MDP
 from pyrltab.sweeps import settings, tally
 from pyrltab.sweeps.batches import table_bytes
 from pyrltab.sweeps.capacity import require_memory
@@ -38,7 +40,7 @@ def sweep(
     steps: int | None = None,
     max_steps: float | None = None,
     seed: int | None = None,
-    metrics: str | Sequence[str] = ("return",),
+    metrics: str | Sequence[str] | None = None,
     points: int | Sequence[int] | Array | None = None,
     keep_curves: bool = True,
     keep_tables: bool = False,
@@ -58,7 +60,8 @@ def sweep(
         max_steps: replaces the time limit; `math.inf` lifts a table's.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
         metrics: any of "return", "length" and "reward"; and on a table "optimal_action", "estimate",
-            "rms_error", "policy_value" and "regret".
+            "rms_error", "policy_value" and "regret". The default is "return", with "reward" before it on a
+            table where no episode can end.
         points: how many bins a curve has, or the steps or episodes at which each ends. By default there
             is one for each episode, up to 1,000, or 100 of a step budget.
         keep_curves: False keeps only the statistics across runs, in memory that hardly grows with `runs`.
@@ -79,14 +82,18 @@ def sweep(
     began = time.perf_counter()
     templates, runs = settings.named_agents(agent).values(), whole("runs", runs, 1)
     threads = None if threads is None else thread_count(threads)
-    course = make_course(episodes, steps, max_steps, metrics, points, keep_tables)
+    course = make_course(
+        episodes, steps, max_steps, "return" if metrics is None else metrics, points, keep_tables
+    )
     axes, values = settings.read_grid(agent, grid)
     n_settings = whole("the number of settings", math.prod(map(len, axes.values())), 1, MAX_SETTINGS)
     saved = None if checkpoint is None else _open_checkpoint(checkpoint)
     seed = choose_seed(seed, *(template._options["seed"] for template in templates), saved and saved.seed)
 
     draw = drawer(env)
-    first_env = env if draw is None else draw(int(run_seeds(seed, 1)[0]))
+    first_env = environment(env if draw is None else draw(int(run_seeds(seed, 1)[0])))
+    if metrics is None and _is_continuing(first_env, max_steps):
+        course = course._replace(metrics=("reward", *course.metrics))
     study = Study(first_env, draw, course, flag("keep_curves", keep_curves))
     for setting, made in settings.make_agents(agent, axes, values):
         with settings.blaming(setting):
@@ -111,6 +118,11 @@ def sweep(
     result = _result(study, ledger, axes, seed, seeds, time.perf_counter() - began)
     _warn_of_divergence(result)
     return result
+
+
+def _is_continuing(env: Environment, max_steps: float | None) -> bool:
+    limit = env.max_steps if max_steps is None else time_limit(max_steps)
+    return isinstance(env, MDP) and not limit and not env.outcomes.terminated.any()
 
 
 def _open_checkpoint(path: str | os.PathLike[str]) -> Any:
@@ -170,6 +182,6 @@ def _warn_of_divergence(result: SweepResult) -> None:
         shown = "; ".join(map(str, result._failures(FAILURES_SHOWN)))
         message = (
             f"{count:,} of {result.diverged.size:,} runs diverged, and are left out of the means: {shown}"
-            f"{'; ...' if count > FAILURES_SHOWN else ''}. result.failures lists them"
+            f"{'; and more' if count > FAILURES_SHOWN else ''}. result.failures lists them"
         )
         warnings.warn(message, DivergenceWarning, stacklevel=3)

@@ -66,9 +66,16 @@ def _overview(result: "SweepResult") -> tuple[str, list[str], list[list[str]]]:
     rows = []
     for index in itertools.islice(np.ndindex(result.shape), ROWS_SHOWN):
         cells = [spell(value) for value in result.setting(index).values()]
-        cells += [with_margin(score.mean[index], score.high[index]) for score in scores]
+        cells += [_cell(score, index, result.runs - diverged[index]) for score in scores]
         rows.append([*cells, f"{diverged[index]:,}"][: len(header)])
     return caption, header, rows + [["..."] * len(header)] * (n_settings > ROWS_SHOWN)
+
+
+def _cell(score: Summary, index: tuple[int, ...], finished: int) -> str:
+    if finished and not score.n[index]:
+        return "no episode ended"
+    caveat = f" ({score.n[index]:,} of the runs)" if score.n[index] < finished else ""
+    return with_margin(score.mean[index], score.high[index]) + caveat
 
 
 def with_margin(mean: Any, high: Any) -> str:

@@ -64,7 +64,7 @@ def test_divergence_shows(ax):
 
 def test_a_long_history_is_binned(ax):
     history = rl.Sarsa(gamma=1, seed=0).learn(CLIFF, episodes=2500)
-    x, y = history.plot(ax).lines[0].get_data()
+    x, y = history.plot(ax=ax).lines[0].get_data()
     assert (x[0], x[-1], y[-1]) == (3, 2500, history.returns[-1])
     assert y[0] == pytest.approx(history.returns[:3].mean())
 
@@ -110,3 +110,15 @@ def test_a_graph_has_each_state_and_outcome(ax):
     assert {"p=0.5", "p=0.5 r=1", "p=0.5 r=-1"} < {text.get_text() for text in ax.texts}
     with pytest.raises(ValueError, match="limit is 30"):
         rl.plots.mdp_graph(CLIFF, ax=ax)
+
+
+def test_short_style_keywords_replace_the_defaults(ax):
+    agent = rl.QLearning(gamma=1, seed=0)
+    result = rl.sweep(agent, CLIFF, grid={"alpha": [0.5]}, runs=2, episodes=3)
+    history, style = agent.learn(CLIFF, episodes=3), {"c": "red", "lw": 4, "ms": 9}
+    history.plot("length", ax, **style)
+    result.plot(ax=ax, **style)
+    rl.plots.parameter_study(result, ax=ax, **style)
+    looks = [(line.get_color(), line.get_linewidth(), line.get_markersize()) for line in ax.lines]
+    assert looks == [("red", 4, 9)] * 3
+    assert np.array_equal(ax.lines[0].get_ydata(), history.lengths)

@@ -121,3 +121,43 @@ def test_a_file_that_does_not_hold_together_is_refused(result, tmp_path):
     archive.write(path, kind, meta, arrays | {"length": arrays["length"][..., 1:]})
     with pytest.raises(ValueError, match="length has the wrong shape"):
         rl.load(path)
+
+
+def wait_or_leave():
+    """Waiting costs 1 and never ends. Leaving pays 5 and ends."""
+    outcomes = {"wait": [(1.0, 0, -1, False)], "leave": [(1.0, 0, 5, True)]}
+    return rl.MDP.from_function(lambda state, action: outcomes[action], start=0, actions=list(outcomes))
+
+
+def test_a_continuing_table_is_judged_by_reward_unless_told_otherwise():
+    bandit, agent = rl.envs.Bandit(2, means=[0, 10]), rl.QLearning(gamma=0, initial=20)
+    request = {"grid": {"epsilon": [1, 0]}, "runs": 4, "steps": 200, "seed": 0}
+    result = rl.sweep(agent, bandit, **request)
+    assert result.metrics == ("reward", "return")
+    assert result.best() == {"epsilon": 0}
+    assert "no episode ended" in repr(result)
+    assert rl.sweep(agent, bandit, max_steps=10, **request).metrics == ("return",)
+    for ask in result.best, result.plot:
+        with pytest.raises(ValueError, match="no episode ended.*'reward'"):
+            ask("return")
+
+
+def test_a_setting_is_not_best_on_the_strength_of_its_lucky_runs():
+    # In two steps, the first setting waits once and then leaves for a return of 4. The second acts at
+    # random: a quarter of its runs never leave, and the rest average more than 4.
+    steady = rl.QLearning(gamma=0, alpha=1, epsilon=0, initial=[[1, 0]])
+    agents = {"steady": steady, "erratic": rl.QLearning(gamma=0, epsilon=1)}
+    result = rl.sweep(agents, wait_or_leave(), runs=64, steps=2, seed=0)
+    score = result.score()
+    assert score.mean[0] == 4 < score.mean[1]
+    assert result.best() == {"agent": "steady"}
+    assert f"({score.n[1]} of the runs)" in repr(result)
+
+
+@pytest.mark.parametrize("metric", ["regret", "policy_value", "rms_error"])
+def test_gammas_are_not_ranked_by_what_gamma_scales(metric):
+    grid = {"gamma": [0.5, 0.99], "alpha": [0.5]}
+    result = rl.sweep(AGENTS["Q"], CLIFF, grid=grid, runs=2, episodes=2, metrics=metric, seed=0)
+    with pytest.raises(ValueError, match="own scale"):
+        result.best()
+    assert result.select(gamma=0.5).best() == {"alpha": 0.5}

@@ -243,3 +243,8 @@ def test_batch_sweeps_apply_the_batch_methods_to_each_runs_first_episodes():
             error = np.sqrt(np.mean((values[1:6] - np.arange(1, 6) / 6) ** 2))
             assert result.curves["rms_error"][at, run, point] == pytest.approx(error)
             assert result.curves["estimate"][at, run, point] == pytest.approx(values[3])
+
+
+def test_a_function_that_takes_no_seed_is_told_to():
+    with pytest.raises(TypeError, match="must take the run's seed"):
+        rl.sweep(rl.QLearning(gamma=1), lambda: rl.envs.CliffWalking(), runs=1, episodes=1)
