@@ -8,6 +8,7 @@ import numpy as np
 from pyrltab._optional import require
 from pyrltab._typing import Array, Floats
 from pyrltab.envs.casino import HIT, Blackjack
+from pyrltab.envs.gridworld import GridWorld
 from pyrltab.models import inputs
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
@@ -33,21 +34,18 @@ def value_map(
     Args:
         values: an (S,) array, or an agent, solution or evaluation.
         policy: in any form. Where it is random, an arrow's length shows the action's probability.
-        shape: `(rows, columns)`, for a table that is not a `GridWorld`, such as FrozenLake.
+        shape: `(rows, columns)`, for a table other than a `GridWorld`, FrozenLake or CliffWalking.
         moves: (A, 2), each action's change of row and column, for arrows on such a table.
         label: of the colour bar.
     """
     mdp = as_mdp(env)
-    shape = shape or getattr(mdp, "shape", None)
+    own_shape, own_moves = _layout(env)
+    shape = shape or own_shape
     if shape is None or len(shape) != 2 or math.prod(shape) != mdp.n_states:
         raise ValueError(f"give shape=(rows, columns) for these {mdp.n_states:,} states; it is {shape}")
     is_blank = mdp.terminal | ~mdp.reachable
     picture = np.ma.masked_array(_state_values(mdp, values), is_blank).reshape(shape)
-    arrows = (
-        None
-        if policy is None
-        else _arrows(mdp, policy, getattr(mdp, "moves", None) if moves is None else moves)
-    )
+    arrows = None if policy is None else _arrows(mdp, policy, own_moves if moves is None else moves)
     ax = axes(ax)
     image = ax.imshow(
         picture, require("matplotlib", "plot").colormaps[COLORMAP].with_extremes(bad=WALL_COLOR)
@@ -114,6 +112,20 @@ def blackjack_policy(env: Blackjack, policy: Any, usable_ace: bool, *, ax: Any =
         loc="upper center",
     )
     return _label_hands(ax, usable_ace)
+
+
+def _layout(env: Any) -> tuple[Any, Any]:
+    """An environment's shape and its actions' moves; None where they are not known."""
+    if isinstance(env, MDP):
+        return getattr(env, "shape", None), getattr(env, "moves", None)
+    from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+
+    from pyrltab.models.gym_tables import make
+
+    inner = make(env).unwrapped
+    if isinstance(inner, FrozenLakeEnv):
+        return (inner.nrow, inner.ncol), GridWorld.moves[::-1]  # left, down, right, up
+    return (inner.shape, GridWorld.moves) if isinstance(inner, CliffWalkingEnv) else (None, None)
 
 
 def _blackjack(env: Any) -> Blackjack:

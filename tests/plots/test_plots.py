@@ -1,5 +1,6 @@
 import io
 
+import gymnasium
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -83,13 +84,14 @@ def test_a_value_map_points_along_the_policy(ax):
 
 
 def test_other_tables_need_a_shape_and_moves(ax):
-    solution = rl.solve("FrozenLake-v1", 0.9)
+    lake = rl.MDP.from_gymnasium("FrozenLake-v1")
+    solution = rl.solve(lake, 0.9)
     with pytest.raises(ValueError, match="shape="):
-        rl.plots.value_map("FrozenLake-v1", solution, ax=ax)
+        rl.plots.value_map(lake, solution, ax=ax)
     with pytest.raises(ValueError, match="moves="):
-        rl.plots.value_map("FrozenLake-v1", solution, solution, ax=ax, shape=(4, 4))
+        rl.plots.value_map(lake, solution, solution, ax=ax, shape=(4, 4))
     rl.plots.value_map(
-        "FrozenLake-v1", solution.v, solution, ax=ax, shape=(4, 4), moves=[(0, -1), (1, 0), (0, 1), (-1, 0)]
+        lake, solution.v, solution, ax=ax, shape=(4, 4), moves=[(0, -1), (1, 0), (0, 1), (-1, 0)]
     )
     assert len(ax.collections[0].X) == 11
 
@@ -122,3 +124,16 @@ def test_short_style_keywords_replace_the_defaults(ax):
     looks = [(line.get_color(), line.get_linewidth(), line.get_markersize()) for line in ax.lines]
     assert looks == [("red", 4, 9)] * 3
     assert np.array_equal(ax.lines[0].get_ydata(), history.lengths)
+
+
+@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "CliffWalking-v1"])
+def test_arrows_on_gymnasiums_grids_point_where_the_action_leads(ax, name):
+    env = gymnasium.make(name, is_slippery=False)
+    solution = rl.solve(env, 0.9)
+    rl.plots.value_map(env, solution, solution, ax=ax)
+    arrows, width = ax.collections[0], ax.images[0].get_array().shape[1]
+    states = (arrows.Y * width + arrows.X).astype(int)
+    reached = [env.unwrapped.P[state][solution.policy[state]][0][1] for state in states]
+    pointed_at = states + np.sign(arrows.V) * width + np.sign(arrows.U)
+    assert len(states) > 30
+    assert pointed_at.tolist() == reached
