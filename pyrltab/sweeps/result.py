@@ -13,6 +13,7 @@ from pyrltab._moments import moments_of
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.sweeps import statistics, tables
+from pyrltab.sweeps.scenes import TABLE_METRICS
 from pyrltab.sweeps.settings import Axes, describe, spell
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
@@ -112,6 +113,9 @@ class SweepResult:
 
         A setting with a run that diverged is never the best. Nor is one with a run in which no episode
         ended, if that is what `metric` measures, because its other runs would flatter it.
+
+        Raises:
+            ValueError: if the metric cannot rank the settings, such as the returns of prediction agents.
         """
         if (metric := self._metric(metric)) == "estimate":
             raise ValueError("a higher 'estimate' is no better; sweep with the metric 'rms_error'")
@@ -128,6 +132,8 @@ class SweepResult:
                 "If episodes did not end, lengthen the runs or compare by 'reward'"
             )
         winner = fit[means[fit].argmin() if metric in COSTS else means[fit].argmax()]
+        if np.count_nonzero(means[fit] == means[winner]) > 1:
+            self._require_a_contest(metric, fit, means[winner])
         return self.setting(tuple(map(int, np.unravel_index(winner, self.shape))))
 
     def bias_variance(self, exact: Any) -> BiasVariance:
@@ -207,6 +213,20 @@ class SweepResult:
     def _is_whole(self, metric: str) -> Bools:
         """Whether every run of a setting has a score."""
         return np.asarray(self._score(metric, "all")[0] == self.runs)
+
+    def _require_a_contest(self, metric: str, fit: Ints, score: float) -> None:
+        """Refuse a tie that says nothing about the settings."""
+        if math.isinf(score):
+            raise ValueError(
+                f"the best {metric!r} is {score}, from greedy policies that never end; try over='last', "
+                "longer runs, or a gamma below 1"
+            )
+        curves = self.mean(metric).reshape(-1, len(self.x))[fit]
+        if metric not in TABLE_METRICS and all(np.array_equal(row, curves[0], True) for row in curves):
+            raise ValueError(
+                f"{metric!r} is the same in every setting, as it is when the policy is fixed; "
+                "compare prediction agents with metrics='rms_error'"
+            )
 
     def _require_an_episode(self, metric: str) -> None:
         if not self._score(metric, "all")[0].any() and not self.diverged.any():

@@ -52,11 +52,9 @@ def drawer(env: Any) -> Draw | None:
     seed = parameters.get("seed")
     if seed is not None and seed.kind in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
         return partial(_call_by_keyword, env)
-    if isinstance(env, type):
-        return None
-    if not parameters:
+    if not parameters and not isinstance(env, type):
         raise TypeError("a function that makes environments must take the run's seed, as in lambda seed: ...")
-    return env
+    return None if isinstance(env, type) else env
 
 
 def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:

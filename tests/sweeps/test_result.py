@@ -161,3 +161,13 @@ def test_gammas_are_not_ranked_by_what_gamma_scales(metric):
     with pytest.raises(ValueError, match="own scale"):
         result.best()
     assert result.select(gamma=0.5).best() == {"alpha": 0.5}
+
+
+def test_a_tie_that_says_nothing_has_no_best():
+    request = {"grid": {"alpha": [1e-4, 0.1]}, "runs": 4, "episodes": 20, "seed": 0}
+    predicted = rl.sweep(rl.TD(gamma=1), rl.envs.RandomWalk(5), metrics=["return", "rms_error"], **request)
+    with pytest.raises(ValueError, match="same in every setting"):
+        predicted.best()
+    assert predicted.best("rms_error") == {"alpha": 0.1}
+    with pytest.raises(ValueError, match="never end"):
+        rl.sweep(AGENTS["Q"], CLIFF, metrics="regret", **request).best()
