@@ -20,9 +20,7 @@ cdef struct Block:
     Dials alpha
     Dials explore
 
-    word state
     word row  # the address of the state's values
-    word pair
 
     # The step whose update waits for the next row. With none waiting, `held` points at a sink.
     word held
@@ -31,12 +29,13 @@ cdef struct Block:
     real step_size
     real updated  # the last update, and where it belongs
     word written
+    word pair  # kept only for state values, where `held` does not tell it
 
     word slot
     real position
     real episode_return
     real peak  # the largest magnitude written, to tell if the run has diverged
-    word terminated  # in the sign bit
+    word code  # 2 * state + terminated, in the low 32 bits
     word deadline  # the clock at which the episode is cut or the lane is handed back
     word began
     word due
@@ -88,6 +87,18 @@ cdef struct Plan:
 
 cdef inline uint64_t address(const void* pointer) noexcept nogil:
     return <uint64_t><uintptr_t>pointer
+
+
+cdef inline word states_of(const Block* block) noexcept nogil:
+    return (block.code << 32) >> 33
+
+
+cdef inline int64_t state_in(Block* block, int lane) noexcept nogil:
+    return <uint32_t>each_word(block.code)[lane] >> 1
+
+
+cdef inline bint has_terminated(Block* block, int lane) noexcept nogil:
+    return each_word(block.code)[lane] & 1
 
 
 cdef inline word draw_all(Streams* streams) noexcept nogil:

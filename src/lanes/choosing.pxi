@@ -81,7 +81,7 @@ cdef inline word follow_policy(Block* block, const Plan* plan) noexcept nogil:
         return product(bits, splat_word(plan.n_actions)) >> 32
     for lane in range(WIDTH):
         each_word(bits)[lane] = fixed_policy_action(
-            block.agents[lane], each_word(block.state)[lane], each_word(bits)[lane]
+            block.agents[lane], state_in(block, lane), each_word(bits)[lane]
         )
     return bits
 

@@ -26,7 +26,7 @@ cdef inline void move_to(
     Block* block, const Plan* plan, int lane, int64_t state, int64_t steps
 ) noexcept nogil:
     """Stand in `state`, that many steps into an episode."""
-    each_word(block.state)[lane] = state
+    each_word(block.code)[lane] = 2 * state
     each_word(block.row)[lane] = each_word(block.values)[lane] + 8 * plan.columns * state
     each_word(block.began)[lane] = plan.clock - steps
     cdef int64_t cut = plan.clock - steps + block.runs[lane].time_limit
@@ -52,7 +52,7 @@ cdef void park(Block* block, const Plan* plan, int lane) noexcept nogil:
     each_word(block.tries)[lane] = address(plan.scrap)
     set_dial(&block.alpha, lane, Dial(0.0, 0.0), plan.scrap)
     set_dial(&block.explore, lane, Dial(0.0, 0.0), plan.scrap)
-    each_word(block.state)[lane] = 0
+    each_word(block.code)[lane] = 0
     each_word(block.width)[lane] = 0
     each_word(block.half)[lane] = 0
     each_word(block.half_size)[lane] = 0
@@ -110,7 +110,8 @@ cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept 
 cdef void hand_back(Block* block, const Plan* plan, int lane) noexcept nogil:
     cdef Run* run = block.runs[lane]
     cdef Progress* progress = &run.agent.progress
-    cdef uint32_t pair = <uint32_t>each_word(block.pair)[lane], n_actions = <uint32_t>plan.n_actions
+    cdef word pairs = pairs_of(plan.rule, block)
+    cdef uint32_t pair = <uint32_t>each_word(pairs)[lane], n_actions = <uint32_t>plan.n_actions
     progress.acting = stream_in(&block.acting, lane)
     progress.world = stream_in(&block.world, lane)
     progress.planning = stream_in(&block.planning, lane)
@@ -121,7 +122,7 @@ cdef void hand_back(Block* block, const Plan* plan, int lane) noexcept nogil:
         pair // n_actions, pair % n_actions, each(block.reward)[lane],
         each(block.step_size)[lane], each_word(block.half)[lane] != 0,
     )
-    progress.state = each_word(block.state)[lane]
+    progress.state = state_in(block, lane)
     progress.episode_steps = plan.clock - each_word(block.began)[lane]
     progress.episode_return = each(block.episode_return)[lane]
     run.steps_left -= plan.clock - each_word(block.joined)[lane]
@@ -135,7 +136,7 @@ cdef inline bint end_in_place(
 ) noexcept nogil:
     """End a terminated episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
-    if rule > TD_ZERO or not each_word(block.terminated)[lane]:
+    if rule > TD_ZERO or not has_terminated(block, lane):
         return False
     if <uint64_t>plan.clock == each_word(block.due)[lane] or run.episodes_left == run.points_left == 1:
         return False
@@ -162,7 +163,7 @@ cdef inline bint close_in_place(Block* block, const Plan* plan, const Crew* crew
     """Close a point of a step budget in mid-episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
     cdef int64_t steps = plan.clock - each_word(block.began)[lane]
-    if crew.points_read_tables or each_word(block.terminated)[lane] or steps >= run.time_limit:
+    if crew.points_read_tables or has_terminated(block, lane) or steps >= run.time_limit:
         return False
     if run.points_left == 1 or plan.clock >= plan.end or not is_sane(each(block.peak)[lane]):
         return False
@@ -172,14 +173,14 @@ cdef inline bint close_in_place(Block* block, const Plan* plan, const Crew* crew
     crew.close_point(crew.batch, run)
     each_word(block.joined)[lane] = plan.clock
     each_word(block.due)[lane] = plan.clock + min(run.steps_left, plan.end - plan.clock)
-    move_to(block, plan, lane, each_word(block.state)[lane], steps)
+    move_to(block, plan, lane, state_in(block, lane), steps)
     return True
 
 
 cdef void settle(Block* block, Plan* plan, const Crew* crew, int lane) noexcept nogil:
     cdef Run* run = block.runs[lane]
     hand_back(block, plan, lane)
-    if crew.settle_step(crew.batch, run, each_word(block.terminated)[lane] != 0) and plan.clock < plan.end:
+    if crew.settle_step(crew.batch, run, has_terminated(block, lane)) and plan.clock < plan.end:
         take_run(block, plan, lane, run)
     else:
         park(block, plan, lane)

@@ -39,17 +39,15 @@ cdef inline void step_blocks(
     for block in blocks[:n_blocks]:
         load_rows(block.rows, &block.row, width)
         if plan.explore.clock == BY_VISIT:
-            load_dials(&block.explore, block.state)
-    if not needs_next_action(rule):
-        for block in blocks[:n_blocks]:
+            load_dials(&block.explore, states_of(block))
+        if not needs_next_action(rule):
             learn_from_row(rule, block, plan, width)
     for block in blocks[:n_blocks]:
         act(rule, block, plan, width)
-    for block in blocks[:n_blocks]:
-        find_slots(block, plan)
+        find_slots(block, plan, pairs_of(rule, block))
         store_one(&block.updated, &block.written, 0)
         if plan.counts_visits:
-            count_visits(block, plan)
+            count_visits(rule, block, plan)
     for index in range(n_blocks):
         lanes |= take_outcomes(blocks + index, plan, width) << (index * WIDTH)
     while lanes:

@@ -46,8 +46,16 @@ cdef inline void learn_from_row(Rule rule, Block* block, const Plan* plan, int64
         update_held(rule, block, plan, top_of(block.rows, width))
 
 
-cdef inline void count_visits(Block* block, const Plan* plan) noexcept nogil:
+cdef inline word pairs_of(Rule rule, const Block* block) noexcept nogil:
+    """Of the held steps."""
+    if rule == TD_ZERO:
+        return block.pair
+    return (block.held - block.values) >> 3
+
+
+cdef inline void count_visits(Rule rule, Block* block, const Plan* plan) noexcept nogil:
     """Advance the counts that schedules, UCB and the optimal-action metric keep."""
+    cdef word pairs = pairs_of(rule, block)
     cdef int lane
     if plan.alpha.clock == BY_VISIT:
         load_dials(&block.alpha, (block.held - block.values + block.half) >> 3)
@@ -58,9 +66,9 @@ cdef inline void count_visits(Block* block, const Plan* plan) noexcept nogil:
         turn_dials(&block.explore, &plan.explore)
     if plan.acting == UPPER_BOUND:
         for lane in range(WIDTH):
-            (<double*><uintptr_t>each_word(block.tries)[lane])[each_word(block.pair)[lane]] += 1.0
+            (<double*><uintptr_t>each_word(block.tries)[lane])[each_word(pairs)[lane]] += 1.0
     if plan.marked:
-        block.marked += load_at(block.marks + (block.pair << 3))
+        block.marked += load_at(block.marks + (pairs << 3))
 
 
 cdef inline void act(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
@@ -73,6 +81,7 @@ cdef inline void act(Rule rule, Block* block, const Plan* plan, int64_t width) n
         update_held(rule, block, plan, choice.value)
         choice.value = where(same(cell, block.held), block.updated, choice.value)
     block.written, block.held, block.held_value = block.held, cell, choice.value
-    block.pair = product(block.state, splat_word(plan.n_actions)) + choice.action
+    if rule == TD_ZERO:
+        block.pair = product(states_of(block), splat_word(plan.n_actions)) + choice.action
     if rule == DOUBLE_Q_LEARNING:
         block.half = block.half_size & -(draw_all(&block.planning) >> 63)

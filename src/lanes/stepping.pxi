@@ -1,14 +1,14 @@
 # Sampling every lane's outcome from its table, as sampling.pxd does for one run.
 
-cdef inline void find_slots(Block* block, const Plan* plan) noexcept nogil:
-    cdef word index = block.pair, spans
+cdef inline void find_slots(Block* block, const Plan* plan, word pairs) noexcept nogil:
+    cdef word index = pairs, spans
     cdef real span[2]
     if plan.stochastic:
         if plan.ragged:
-            spans = block.spans + (block.pair << 4)
+            spans = block.spans + (pairs << 4)
             load_two(span, &spans, 0)
         else:
-            span[0], span[1] = from_bits(product(block.pair, block.width)), block.real_width
+            span[0], span[1] = from_bits(product(pairs, block.width)), block.real_width
         block.position = unit(draw_all(&block.world)) * span[1]
         index = bits_of(span[0]) + whole_part(block.position)
     block.slot = block.slots + (index << 5)
@@ -48,7 +48,6 @@ cdef inline uint32_t take_outcomes(Block* block, const Plan* plan, int64_t width
         block.reward = reward = slot[2]
         code = bits_of(slot[1])
     block.episode_return += reward
-    block.state = (code << 32) >> 33
-    block.row = block.values + product(block.state, splat_word(8 * width))
-    block.terminated = code << 63
-    return sign_bits(block.terminated | (block.deadline - splat_word(plan.clock + 1)))
+    block.code = code
+    block.row = block.values + product((code << 32) >> 33, splat_word(8 * width))
+    return sign_bits((code << 63) | (block.deadline - splat_word(plan.clock + 1)))
