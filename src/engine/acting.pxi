@@ -113,7 +113,7 @@ cdef inline int64_t epsilon_greedy_action(
     if rarely(unit(bits) < exploration_at(agent, state)):
         return any_legal(agent, state, bits)
     if traced:
-        scanned = scan(agent, state, True)
+        scanned = scan_traced(agent, state)
         greedy = &scanned
     else:
         greedy = agent.greedy + state

@@ -13,7 +13,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     """Learn from one step. Returns false, having changed nothing, if there is no room to keep it."""
     cdef double behavior = step.behavior
     if rule == ANY_RULE:
-        return observe_by_own_rule(agent, step[0])
+        return observe_by_own_rule(agent, step)
     if not has_room(rule, agent):
         return False
     if rule == OFF_POLICY_CONTROL and behavior == 0.0:
@@ -49,8 +49,8 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     return True
 
 
-cdef bint observe_by_own_rule(Agent* agent, Step step) noexcept nogil:
-    return observe(agent.settings.rule, agent, &step)
+cdef bint observe_by_own_rule(Agent* agent, const Step* step) noexcept nogil:
+    return observe(agent.settings.rule, agent, step)
 
 
 cdef void truncate "truncate_episode" (Agent* agent, int64_t state) noexcept nogil:

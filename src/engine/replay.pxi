@@ -24,10 +24,20 @@ cdef Rows rows_of(object columns, int64_t size) except *:
     )
 
 
+cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogil:
+    prefetch(agent.values + cell_of(agent, state, 0))
+    prefetch(agent.values + cell_of(agent, state, agent.settings.n_actions - 1))
+    if agent.greedy != NULL:
+        prefetch(agent.greedy + state)
+
+
 cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
     cdef int64_t row
     cdef Step step
+    cdef bint outgrows_cache = count_cells(agent) > 1 << 16
     for row in range(first, stop):
+        if rarely(outgrows_cache):
+            prefetch_state(agent, log.next_state[min(row + 16, stop - 1)])
         step = Step(
             log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
             0.0 if log.behavior == NULL else log.behavior[row],

@@ -56,6 +56,16 @@ cdef inline Greedy scan(const Agent* agent, int64_t state, bint traced) noexcept
     return greedy
 
 
+cdef inline Greedy scan_traced(const Agent* agent, int64_t state) noexcept nogil:
+    """Most rows hold no trace. Skipping theirs lets the choice go ahead without waiting for the last error."""
+    cdef const Trace* traces = agent.traces + pair_of(agent, state, 0)
+    cdef uint64_t any_trace = 0
+    cdef int64_t action
+    for action in range(agent.settings.n_actions):
+        any_trace |= bits_of(traces[action].scaled)
+    return scan(agent, state, True) if any_trace else scan(agent, state, False)
+
+
 cdef void rescan(Agent* agent, int64_t state) noexcept nogil:
     cdef Greedy greedy = scan(agent, state, False)
     agent.policy_changes += greedy.action[0] != agent.greedy[state].action[0]
@@ -71,7 +81,7 @@ cdef void rescan_all(Agent* agent) noexcept nogil:
 
 cdef inline Greedy greedy_of(const Agent* agent, int64_t state, bint traced) noexcept nogil:
     if traced:
-        return scan(agent, state, True)
+        return scan_traced(agent, state)
     return agent.greedy[state] if usually(agent.greedy != NULL) else scan(agent, state, False)
 
 

@@ -115,16 +115,13 @@ cdef inline void load_dials(Dials* dials, word index) noexcept nogil:
 
 
 cdef inline void turn_dials(Dials* dials, const Schedule* schedule) noexcept nogil:
-    cdef uint32_t early
-    cdef int lane
-    dials.ticks += 1.0
-    dials.value = decayed(schedule, dials.ticks, dials.value)
-    if schedule.shape == POLYNOMIAL:
-        early = sign_bits(bits_of(dials.ticks - <double>EARLY_TICKS))
-        while early:
-            lane = lowest_bit(early)
-            early &= early - 1
-            each(dials.value)[lane] = schedule.early[<int>each(dials.ticks)[lane]]
+    cdef real ticks = dials.ticks + 1.0, value = decayed(schedule, ticks, dials.value)
+    cdef word entries
+    cdef mask is_early
+    if schedule.shape == POLYNOMIAL and sign_bits(bits_of(ticks - <double>EARLY_TICKS)):
+        is_early = less(ticks, splat(<double>EARLY_TICKS))
+        entries = whole_part(where(is_early, ticks, splat(0.0))) << 3
+        value = where(is_early, load_at(entries + address(schedule.early)), value)
+    dials.ticks, dials.value = ticks, value
     if schedule.clock == BY_VISIT:
-        store_one(&dials.ticks, &dials.current, 0)
-        store_one(&dials.value, &dials.current, 1)
+        store_two(ticks, value, &dials.current)

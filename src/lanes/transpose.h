@@ -79,4 +79,19 @@ RL_INLINE void rl_store_one(const rl_real *values, const rl_word *addresses, int
     RL_EACH_LANE memcpy(RL_AT(lane), rl_each_real(*values) + lane, sizeof(double));
 }
 
+/* One store to a lane, so that rl_load_two can read it back without a stall. */
+RL_INLINE void rl_store_two(rl_real first, rl_real second, const rl_word *addresses) {
+    const int64_t column = 0;
+#if RL_WIDTH == 8
+    const rl_real pairs[2] = {_mm512_unpacklo_pd(first, second), _mm512_unpackhi_pd(first, second)};
+#elif RL_WIDTH == 4
+    const rl_real pairs[2] = {_mm256_unpacklo_pd(first, second), _mm256_unpackhi_pd(first, second)};
+#elif RL_WIDTH == 2
+    const rl_real pairs[2] = {{first[0], second[0]}, {first[1], second[1]}};
+#else
+    const rl_real pairs[2] = {first, second};
+#endif
+    RL_EACH_LANE memcpy(RL_AT(lane), rl_each_real(pairs[lane & 1]) + (lane & ~1), 2 * sizeof(double));
+}
+
 #endif

@@ -38,6 +38,7 @@ cdef extern from "transpose.h" nogil:
     void load_two "rl_load_two" (real* out, const word* addresses, int64_t column)
     void load_rows "rl_load_rows" (real* out, const word* addresses, int64_t width)
     void store_one "rl_store_one" (const real* values, const word* addresses, int64_t column)
+    void store_two "rl_store_two" (real first, real second, const word* addresses)
 
 
 cdef inline word where_word(mask condition, word chosen, word otherwise) noexcept nogil:

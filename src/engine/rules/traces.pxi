@@ -99,7 +99,7 @@ cdef inline void observe_action_traces(Rule rule, Agent* agent, const Step* step
     if agent.progress.held.state != NO_STATE:
         value = value_of(agent, pair_of(agent, step.state, step.action), True)
         if rule == Q_LAMBDA:
-            next_value = scan(agent, step.state, True).top
+            next_value = scan_traced(agent, step.state).top
             kept = nearly_top(value, next_value)
         else:
             kept = importance_ratio(agent, step)
