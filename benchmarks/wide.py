@@ -1,6 +1,7 @@
 """Shapes and calls that nothing was tuned on, each beside the obvious Numba loop, worst first."""
 
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -133,6 +134,16 @@ def stepwise_seconds(make: Any, log: rl.Experience) -> float:
     return (time.perf_counter() - began) / len(rows)
 
 
+def long_run(steps: int) -> Iterator[list[str]]:
+    agent = rl.QLearning(gamma=GAMMA, seed=0)
+    tracemalloc.start()
+    began = time.perf_counter()
+    history = agent.learn(rl.envs.CliffWalking(), steps=steps)
+    seconds, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    yield [f"{history.steps:,}", f"{history.episodes:,}", f"{seconds:.0f}", f"{peak / 1e6:.0f}"]
+
+
 def main(quick: bool = False) -> None:
     steps = 100_000 if quick else 4_000_000
     rows = sorted([*shape_rows(steps, quick), *short_call_rows(), *replay_rows(steps)])
@@ -140,6 +151,8 @@ def main(quick: bool = False) -> None:
     print_table("Speed over the Numba loop's, worst first", ["Job", "Ratio", "Cost"], cells)
     header = ["Agent", "`learn`", "`replay`", "`sweep`", "`act` + `update`"]
     print_table("Nanoseconds a step, 200 states x 4 actions", header, interface_rows(steps // 2))
+    header = ["Steps", "Episodes", "Seconds", "Peak allocated, MB"]
+    print_table("One long run on the cliff", header, long_run(10**7 if quick else 10**10))
 
 
 if __name__ == "__main__":

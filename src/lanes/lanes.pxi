@@ -44,12 +44,16 @@ cdef inline void step_blocks(
             learn_from_row(rule, block, plan, width)
         act(rule, block, plan, width)
         find_slots(block, plan, pairs_of(rule, block))
-        if plan.counts_visits:
-            count_visits(rule, block, plan)
+    if plan.alpha.clock == BY_VISIT:
+        for block in blocks[:n_blocks]:
+            load_dials(&block.alpha, (block.held - block.values + block.half) >> 3)
     for index in range(n_blocks):
         # Nothing reads the tables before the next step, and storing this late measured a tenth faster.
         store_one(&blocks[index].updated, &blocks[index].written, 0)
         lanes |= take_outcomes(blocks + index, plan, width) << (index * WIDTH)
+    if plan.counts_visits:
+        for block in blocks[:n_blocks]:
+            count_visits(rule, block, plan)
     while lanes:
         block, lane = blocks + lowest_bit(lanes) // WIDTH, lowest_bit(lanes) % WIDTH
         lanes &= lanes - 1

@@ -57,8 +57,6 @@ cdef inline void count_visits(Rule rule, Block* block, const Plan* plan) noexcep
     """Advance the counts that schedules, UCB and the optimal-action metric keep."""
     cdef word pairs = pairs_of(rule, block)
     cdef int lane
-    if plan.alpha.clock == BY_VISIT:
-        load_dials(&block.alpha, (block.held - block.values + block.half) >> 3)
     if plan.alpha.clock == BY_STEP or plan.alpha.clock == BY_VISIT:
         block.step_size = block.alpha.value
         turn_dials(&block.alpha, &plan.alpha)
