@@ -9,15 +9,16 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba_baseline import ALPHA, EPSILON, GAMMA, MAX_STEPS, _epsilon_greedy, _uniform
+from timing import race
 
 import pyrltab as rl
 
@@ -97,15 +98,6 @@ def as_one_loop(task: Task) -> Callable[[int, int], np.ndarray]:
     return lambda seed, steps: run(np.zeros((task.n_states, task.n_actions)), seed, steps)
 
 
-def best_of(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result
-
-
 def check_learned(env: rl.CompiledEnv, tables: list[np.ndarray]) -> None:
     by_chance = rl.rollout(env, episodes=300, seed=0).mean
     for q in tables:
@@ -137,7 +129,7 @@ def compare_simulators(task: Task, steps: int) -> None:
         (f"{RUNS} runs, {THREADS} threads", sweep, loop_on_threads),
     ]
     for job, ours, peer in jobs:
-        (our_time, our_tables), (peer_time, peer_tables) = best_of(ours), best_of(peer)
+        (our_time, our_tables), (peer_time, peer_tables) = race(ours, peer)
         check_learned(env, [our_tables[-1], peer_tables[-1]])
         millions = len(our_tables) * steps / 1e6
         rates = f"{millions / our_time:.0f} | {millions / peer_time:.0f}"
@@ -163,7 +155,7 @@ def time_callers(steps: int) -> None:
         agent = kind(n_states=10, n_actions=2, seed=0, **{} if kind in average_reward else {"gamma": GAMMA})
         handle = agent.handle()
         drive(handle, 1)
-        seconds, failures = best_of(lambda handle=handle: drive(handle, steps))
+        [(seconds, failures)] = race(partial(drive, handle, steps))
         if failures or not agent.v[0] < agent.v[8]:
             raise RuntimeError(f"{kind.__name__} did not learn the corridor")
         print(f"| {kind.__name__} | {1e9 * seconds / steps:.1f} |")
@@ -182,9 +174,10 @@ def time_saving(n_states: int) -> None:
                 file.flush()
                 os.fsync(file.fileno())
 
-        saving, dumping = best_of(lambda: agent.save(path))[0], best_of(dump)[0]
-        loading, loaded = best_of(lambda: rl.load(path))
-        unpickling = best_of(lambda: pickle.loads(plain.read_bytes()))[0]
+        (saving, _), (dumping, _) = race(partial(agent.save, path), dump)
+        (loading, loaded), (unpickling, _) = race(
+            partial(rl.load, path), lambda: pickle.loads(plain.read_bytes())
+        )
         if not np.array_equal(loaded.q, agent.q):
             raise RuntimeError("the loaded agent differs")
         megabytes = path.stat().st_size / 1e6

@@ -171,7 +171,7 @@ cdef inline double expected_action_value(Agent* agent, int64_t state, bint trace
     if usually(agent.settings.acting == EPSILON_GREEDY):
         for rank in range(n):
             total += legal_value(agent, state, rank, traced)
-        top = greedy_of(agent, state, traced).top
+        top = scan_traced(agent, state).top if traced else top_of(agent, state)
         return epsilon_greedy_value(exploration_at(agent, state), top, total, n)
     weight = weigh(agent, state)
     for rank in range(n):

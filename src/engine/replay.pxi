@@ -50,17 +50,25 @@ cdef inline void replay_by(Rule rule, Agent* agent, Rows log, int64_t first, int
 cdef void replay_rows(Agent* agent, Rows log, int64_t first, int64_t stop) noexcept nogil:
     cdef Rule rule = agent.settings.rule
     cdef Greedy* summaries = agent.greedy
-    # With nothing to choose, reading a short row is cheaper than keeping its summary.
-    if (rule == SARSA or (rule == Q_LEARNING and agent.settings.n_actions <= 8)) and (
-        stop - first >= count_cells(agent)
-    ):
-        agent.greedy = NULL
+    cdef bint reads_only_top = rule == Q_LEARNING or rule == DIFFERENTIAL_Q_LEARNING
+    # With nothing to choose, keeping summaries pays only where they spare a rule a long row.
+    if rule <= DIFFERENTIAL_SARSA and stop - first >= count_cells(agent):
+        if not reads_only_top or agent.settings.n_actions <= 8:
+            agent.greedy = NULL
     if rule == Q_LEARNING:
         replay_by(Q_LEARNING, agent, log, first, stop)
     elif rule == SARSA:
         replay_by(SARSA, agent, log, first, stop)
+    elif rule == EXPECTED_SARSA:
+        replay_by(EXPECTED_SARSA, agent, log, first, stop)
     elif rule == TD_ZERO:
         replay_by(TD_ZERO, agent, log, first, stop)
+    elif rule == DOUBLE_Q_LEARNING:
+        replay_by(DOUBLE_Q_LEARNING, agent, log, first, stop)
+    elif rule == DIFFERENTIAL_Q_LEARNING:
+        replay_by(DIFFERENTIAL_Q_LEARNING, agent, log, first, stop)
+    elif rule == DIFFERENTIAL_SARSA:
+        replay_by(DIFFERENTIAL_SARSA, agent, log, first, stop)
     else:
         replay_by(ANY_RULE, agent, log, first, stop)
     if agent.greedy != summaries:

@@ -57,7 +57,7 @@ cdef inline Greedy scan(const Agent* agent, int64_t state, bint traced) noexcept
 
 
 cdef inline Greedy scan_traced(const Agent* agent, int64_t state) noexcept nogil:
-    """Most rows hold no trace. Skipping theirs lets the choice go ahead without waiting for the last error."""
+    """Most rows hold no trace, and then the choice need not wait for the last error."""
     cdef const Trace* traces = agent.traces + pair_of(agent, state, 0)
     cdef uint64_t any_trace = 0
     cdef int64_t action

@@ -59,7 +59,7 @@ cdef inline void learn_held(Rule rule, Agent* agent, const Held* held, double ne
             table[cell] = value
         if rule == DOUBLE_Q_LEARNING:
             value = mean_of_halves(table[cell], half_of(agent, 1 - held.half)[cell])
-            store_action_value(agent, held.state, held.action, value)
+            store(agent, held.state, held.action, value)
     else:
         store(agent, held.state, held.action, value)
 
