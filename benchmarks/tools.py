@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import scipy.sparse.linalg
-from logs import METHODS, random_walks
 from timing import GAMMA, print_table, race
 
 import pyrltab as rl
+from logs import METHODS, random_walks
 
 Job = tuple[str, Callable[[], Any], str, Callable[[], Any]]
 

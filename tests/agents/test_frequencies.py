@@ -138,7 +138,7 @@ def alike(outcomes, listed):
 
 def test_reward_noise_is_gaussian():
     env = rl.envs.Bandit(means=[3], std=2, episodic=True)
-    assert stats.kstest(rl.rollout(env, episodes=100_000, seed=0).returns, "norm", (3, 2)).pvalue > 1e-3
+    assert stats.kstest(rl.rollout(env, episodes=100_000, seed=0).returns, stats.norm(3, 2).cdf).pvalue > 1e-3
 
 
 FORMULAS = [

@@ -25,6 +25,7 @@ def test_the_summary_gives_the_optimum_and_its_bound(capsys):
 
 
 def test_labels_that_look_like_formulas_stay_text(model):
+    pytest.importorskip("duckdb")
     output = model.with_name("policy.csv")
     assert main(["solve", str(model), "--gamma", "0.9", "--output", str(output)]) == 0
     rows = list(csv.reader(output.read_text().splitlines()))
@@ -32,6 +33,7 @@ def test_labels_that_look_like_formulas_stay_text(model):
 
 
 def test_a_horizon_writes_a_policy_for_each_step(model):
+    pytest.importorskip("duckdb")
     output = model.with_name("policy.csv")
     assert main(["solve", str(model), "--gamma", "1", "--horizon", "4", "-o", str(output)]) == 0
     rows = [row for row in csv.DictReader(output.read_text().splitlines()) if row["state"] != "home"]
