@@ -59,7 +59,8 @@ def backward_graph(state: Ints, next_state: Ints, terminated: Bools, n_states: i
     """Sparse edges from each next state to its state. The end of the episode is node `n_states`."""
     from scipy.sparse import csr_array
 
-    edges = np.where(terminated, n_states, next_state), state
+    # SciPy 1.11's graph searches fail on 64-bit indices, without raising.
+    edges = np.where(terminated, n_states, next_state).astype(np.int32), state.astype(np.int32)
     return csr_array((np.ones(len(state)), edges), shape=(n_states + 1,) * 2)
 
 
