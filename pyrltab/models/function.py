@@ -66,7 +66,8 @@ def _ordered(found: dict[Any, int], sort: bool) -> tuple[Labels, Ints]:
         labels = sorted(found) if sort else list(found)
     except TypeError:
         labels = list(found)
-    return Labels(labels), np.argsort([found[label] for label in labels]).astype(np.int32)
+    rank = np.argsort([found[label] for label in labels]).astype(np.int32)
+    return Labels(labels, numbered=not sort), rank
 
 
 class _Search:

@@ -18,9 +18,14 @@ MAX_LABELS = 2**31 - 1  # kernels hold an index in 32 bits
 
 
 class Labels(Sequence[Any]):
-    """An immutable sequence of distinct hashable labels, with `index(label)` in constant time."""
+    """An immutable sequence of distinct hashable labels, with `index(label)` in constant time.
 
-    def __init__(self, labels: Iterable[Hashable]) -> None:
+    `numbered` says that someone chose this order, so that the first label is the name of number 0. It is
+    false for labels that were found in a table and sorted.
+    """
+
+    def __init__(self, labels: Iterable[Hashable], *, numbered: bool = True) -> None:
+        self.numbered: bool = numbered and getattr(labels, "numbered", True)
         self._items: Sequence[Any]
         self._positions: dict[Any, int] = {}
         if isinstance(labels, Labels):
