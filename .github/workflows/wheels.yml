@@ -36,7 +36,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-15-intel, macos-latest, windows-latest]
     steps:
-      - uses: actions/download-artifact@v6
+      - uses: actions/download-artifact@v7
         with:
           name: dist-sdist
       - uses: actions/setup-python@v6
@@ -58,7 +58,7 @@ jobs:
     permissions:
       id-token: write # trusted publishing needs no stored token
     steps:
-      - uses: actions/download-artifact@v6
+      - uses: actions/download-artifact@v7
         with:
           pattern: dist-*
           merge-multiple: true

@@ -49,7 +49,7 @@ class Reduction:
         self._choices: Ints | None = None
         looping = np.flatnonzero(self._loops)
         stays = looping[np.unique(group[original.owner[looping]], return_index=True)[1]]
-        usable, steps = self._sure_to_end(view, np.append(original.owner[looping], original.n_states))
+        usable, steps = self._sure_to_end(view, np.append(original.owner[looping], [original.n_states]))
         self._is_lost = steps < 0
         if not len(looping) and usable.all():
             self.model = original
