@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pyrltab as rl
-from pyrltab.agents.control import ControlAgent, DifferentialAgent
-from pyrltab.agents.prediction import PredictionAgent
+from pyrltab.agents.control import DifferentialAgent
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
@@ -25,7 +24,7 @@ SECTIONS = {
     "Saving and embedding": ("saving", "embedding"),
     "Errors and warnings": ("errors",),
 }
-BASES = (rl.Agent, PredictionAgent, ControlAgent, DifferentialAgent)
+BASES = (rl.Agent, rl.PredictionAgent, rl.ControlAgent, DifferentialAgent)
 
 
 def public_objects() -> dict[str, Any]:

@@ -17,6 +17,7 @@ _MODULES = ("envs", "plots", "schedules")
 _EXPORTS = {
     "agents.base": ("Agent",),
     "agents.control": (
+        "ControlAgent",
         "DifferentialQLearning",
         "DifferentialSarsa",
         "DoubleQLearning",
@@ -34,7 +35,7 @@ _EXPORTS = {
         "TreeBackup",
     ),
     "agents.planning": ("DynaQ", "PrioritizedSweeping"),
-    "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "TD", "TDLambda"),
+    "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "PredictionAgent", "TD", "TDLambda"),
     "agents.rollouts": ("Rollouts", "rollout"),
     "embedding": ("get_include",),
     "embedding.compiled_env": ("CompiledEnv",),
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from pyrltab import plots as plots
     from pyrltab import schedules as schedules
     from pyrltab.agents.base import Agent as Agent
+    from pyrltab.agents.control import ControlAgent as ControlAgent
     from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
     from pyrltab.agents.control import DifferentialSarsa as DifferentialSarsa
     from pyrltab.agents.control import DoubleQLearning as DoubleQLearning
@@ -82,6 +84,7 @@ if TYPE_CHECKING:
     from pyrltab.agents.prediction import LambdaReturn as LambdaReturn
     from pyrltab.agents.prediction import MonteCarlo as MonteCarlo
     from pyrltab.agents.prediction import NStepTD as NStepTD
+    from pyrltab.agents.prediction import PredictionAgent as PredictionAgent
     from pyrltab.agents.prediction import TDLambda as TDLambda
     from pyrltab.agents.rollouts import Rollouts as Rollouts
     from pyrltab.agents.rollouts import rollout as rollout

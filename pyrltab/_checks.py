@@ -2,11 +2,12 @@
 
 import math
 import numbers
-import os
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+
+from pyrltab._resources import usable_cores
 
 MAX_COUNT = 2**62
 
@@ -57,4 +58,17 @@ def thread_count(threads: Any) -> int:
     """The threads asked for, or by default one for each core this process may use."""
     if threads is not None:
         return whole("threads", threads, 1, 4096)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cores()
+
+
+def is_built_in(kind: type) -> bool:
+    """Whether a class is ours. A user's subclass may keep attributes of its own."""
+    return kind.__module__.startswith("pyrltab.")
+
+
+def unknown_attribute(owner: object, name: str, settable: Collection[str]) -> AttributeError:
+    """The error for an assignment that would change nothing."""
+    return AttributeError(
+        f"setting {name} would not change this {type(owner).__name__}; "
+        + (f"it can be assigned only {' and '.join(settable)}" if settable else "build another")
+    )

@@ -9,9 +9,11 @@ _Result = TypeVar("_Result")
 RULES: dict[str, int]
 ACTING: dict[str, int]
 TRACES: dict[str, int]
+MODELS: dict[str, int]
 FAULTS: dict[int, str]
 LANE_RULES: frozenset[str]
-LANE_LIMITS: tuple[int, int]
+MOST_LANES: int
+MOST_LANE_ACTIONS: int
 SHARED_ARRAYS: frozenset[str]
 
 def supported_tiers() -> list[str]: ...

@@ -24,7 +24,7 @@ class Progress:
         if self._bar is not None:
             self._bar.update(amount)
         elif self._wanted and time.monotonic() > self._due:
-            self._wanted = sys.stderr is not None and sys.stderr.isatty()
+            self._wanted = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
             self._bar = self._open() if self._wanted else None
 
     def _open(self) -> Any:

@@ -15,6 +15,6 @@ def edit_members(path, edit, compression=zipfile.ZIP_STORED):
 
 
 def edit_contents(path, edit):
-    kind, meta, arrays = archive.read(path)
+    kind, meta, arrays, _ = archive.read(path)
     edit(meta, arrays)
     archive.write(path, kind, meta, arrays)

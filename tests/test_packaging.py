@@ -58,8 +58,13 @@ def checkout(tmp_path):
 
 
 def run_in(checkout, *arguments):
-    settings = os.environ | {"PYTHONPATH": str(BUILT.parent), "PYTHONSAFEPATH": ""}
-    command = [sys.executable, *arguments]
+    paths = str(BUILT.parent), sysconfig.get_path("platlib")
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONSAFEPATH": ""}
+    command = [
+        sys.executable,
+        "-S",
+        *arguments,
+    ]  # an editable install would find its extensions from anywhere
     return subprocess.run(command, cwd=checkout, env=settings, capture_output=True, text=True)
 
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypedDict
 
 import numpy as np
 
-from pyrltab._checks import number, whole
+from pyrltab._checks import is_built_in, number, unknown_attribute, whole
 from pyrltab._engine import ACTING, RULES, Core
 from pyrltab._typing import Array, Bools, Floats, frozen
 from pyrltab.agents import faults, learning, memory, replaying, snapshots
 from pyrltab.agents.fitting import Fit, Scope, checked_mask, declared_scope, fit, stated_rows, within_declared
 from pyrltab.agents.history import History
+from pyrltab.agents.subclasses import refuse_overrides, refuse_preset_options
 from pyrltab.agents.worlds import Stage
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
 
 RUNNING_MEAN = Plan("reciprocal", "visit", 1.0)
 UNUSED = Plan("constant", "never", 0.0)
+DIALS = ("epsilon", "temperature", "c")
 
 # A rule's class overrides the entries that it uses.
 BLANK_SETTINGS = dict.fromkeys(
     (
         *("trace", "n", "planning_steps", "lam", "beta", "bonus", "theta", "first_visit", "weighted"),
-        *("exploring_starts", "uses_ratios", "refuses_truncation", "action_values"),
+        *("exploring_starts", "uses_ratios", "refuses_truncation", "action_values", "model"),
     ),
     0,
 )
@@ -55,14 +57,15 @@ class Agent(Core):
         n_states, n_actions: needed only to call `act` or `update` before `learn` or `replay`.
         legal: (S, A) flags for the actions that the agent may take.
 
-    Hyperparameters are attributes. A number may be assigned to `epsilon` at any time, and to `alpha` unless
-    that counts visits. It replaces any schedule.
+    Hyperparameters are attributes. A number may be assigned at any time to `epsilon`, `temperature` or `c`,
+    and to `alpha` unless that counts visits. It replaces any schedule.
     """
 
     _rule: ClassVar[str]
     _needs: ClassVar[tuple[str, ...]] = ()  # groups of arrays; see memory.py
     _whole_episodes: ClassVar[bool] = False
     _acting = "fixed"
+    _tunable: tuple[str, ...] = ()  # what can be assigned, besides alpha
     _explore = UNUSED
     _scope: Scope | None = None
     _stage: Stage | None = None  # where `learn` last ran
@@ -85,6 +88,8 @@ class Agent(Core):
         legal: Any = None,
     ) -> None:
         """`own` holds a subclass's checked keywords, and `settings` what the engine makes of them."""
+        if not hasattr(self, "_rule"):
+            raise TypeError(f"{type(self).__name__} has no update rule; choose one, such as rl.QLearning")
         gamma = number("gamma", gamma, 0, 1)
         seed = None if seed is None else whole("seed", seed, 0, 2**64 - 1)
         self._alpha = RUNNING_MEAN if alpha is None else plan_of("alpha", alpha, 1, above_zero=True)
@@ -94,6 +99,8 @@ class Agent(Core):
             legal = frozen(inputs.flags("legal", legal, np.shape(legal)).copy())
         options = {"gamma": gamma, "alpha": alpha, **own, "initial": _checked_initial(initial), "seed": seed}
         options.update(n_states=n_states, n_actions=n_actions, legal=legal)
+        if not is_built_in(type(self)):
+            refuse_preset_options(self, options)
         vars(self).update(options, _options=options)
         vars(self)["seed"] = int.from_bytes(os.urandom(8)) >> 1 if seed is None else seed
         self._has_declared_legal = legal is not None
@@ -131,6 +138,7 @@ class Agent(Core):
                 read the agent and set `alpha` or `epsilon`. Returning True stops the run.
             stop_when_stable: stop once the greedy policy has not changed for this many steps.
         """
+        refuse_overrides(self, "learn", "act", "update", "end_episode")
         watch = learning.Watch(self, callback, every_steps, every_episodes, stop_when_stable)
         return self._exclusively(
             lambda: learning.learn(self, env, episodes, steps, max_steps, record, progress, watch)
@@ -141,6 +149,7 @@ class Agent(Core):
 
         Unless legal actions were given or recorded, they are the pairs in the logs seen so far.
         """
+        refuse_overrides(self, "replay", "update", "end_episode")
         self._exclusively(lambda: replaying.replay(self, experience, whole("passes", passes, 1), progress))
         return self
 
@@ -158,6 +167,7 @@ class Agent(Core):
         """Pointers through which C, Cython or Numba code calls `act` and `update` without the GIL."""
         from pyrltab.embedding.handle import AgentHandle
 
+        refuse_overrides(self, "a handle", "act", "update", "end_episode")
         self._sized()
         return AgentHandle._of(*self._capsule())
 
@@ -220,10 +230,14 @@ class Agent(Core):
         return int(self._progress["episodes"])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name != "gamma" and name not in vars(self).get("_options", ()):
+        if name.startswith("_"):
             super().__setattr__(name, value)
-        else:
+        elif "_options" in vars(self) and name in (*self._options, "gamma", *DIALS):
             self._exclusively(lambda: self._retune(name, value), nested=True)
+        elif is_built_in(type(self)):
+            raise unknown_attribute(self, name, ["alpha", *self._tunable])
+        else:
+            super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return snapshots.reduce(self)
@@ -237,18 +251,21 @@ class Agent(Core):
         return f"{type(self).__name__}({shown})"
 
     def _retune(self, name: str, value: Any) -> None:
+        if name in DIALS and name not in self._options:
+            raise unknown_attribute(self, name, ["alpha", *self._tunable])
         if name != "alpha":
             raise AttributeError(f"{name} is fixed; agent.fresh({name}=...) makes an agent with another")
         if self._alpha.clock == "visit":
             raise AttributeError("alpha counts visits here, so it cannot be set")
-        self._hold_dial("alpha", name, number(name, value, 0, 1, above_low=True))
+        value = number(name, value, 0, 1, above_low=True)
+        self._hold_dial("alpha", value, name, value)
 
-    def _hold_dial(self, dial: str, name: str, value: float) -> None:
-        """Replace the constant or schedule of the dial "alpha" or "explore" with a constant."""
+    def _hold_dial(self, dial: str, value: float, name: str, option: Any) -> None:
+        """Make the dial "alpha" or "explore" constant. `option` says so as the keyword `name` would."""
         old, plan = getattr(self, f"_{dial}"), Plan("constant", "never", value)
         self._set_dial(dial == "alpha", plan)
         setattr(self, f"_{dial}", plan)
-        vars(self)[name] = self._options[name] = value
+        vars(self)[name] = self._options[name] = option
         if old.clock != "never" and self._scope is not None:
             self._swap_arrays({key: array for key, array in self._arrays.items() if not key.startswith(dial)})
 

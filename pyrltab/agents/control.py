@@ -1,13 +1,14 @@
 """Agents that learn how to act, one step at a time."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
-from pyrltab._checks import number
+from pyrltab._checks import number, unknown_attribute
 from pyrltab._typing import Ints, frozen
 from pyrltab.agents.base import Agent, Options
-from pyrltab.exploration import EpsilonGreedy, Exploration
+from pyrltab.exploration import UCB, EpsilonGreedy, Exploration, Softmax
 from pyrltab.schedules import Schedule
 
 
@@ -27,6 +28,8 @@ class ControlAgent(Agent):
 
     _needs: ClassVar[tuple[str, ...]] = ("greedy",)
     epsilon: float | Schedule | None
+    temperature: float | Schedule
+    c: float | Schedule
     explore: Exploration | None
 
     def __init__(
@@ -47,13 +50,19 @@ class ControlAgent(Agent):
         exploration = explore if epsilon is None else EpsilonGreedy(epsilon)
         if isinstance(exploration, Exploration):
             self._explore, self._acting = exploration._plan(), exploration._acting
+            self._tunable = tuple(vars(exploration))
         elif exploration is not None:
             raise TypeError(f"explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB, not {explore!r}")
         super().__init__(
             own | {"epsilon": epsilon, "explore": explore}, settings | {"action_values": True}, **options
         )
+        if exploration is not None:
+            vars(self).update(vars(exploration))
 
     def fresh(self, **changes: Any) -> Self:
+        explore = changes.get("explore", self._options["explore"])
+        if isinstance(explore, Softmax | UCB) and (inner := changes.keys() & vars(explore)):
+            changes["explore"] = replace(explore, **{name: changes.pop(name) for name in inner})
         ways = self._options.keys() & {"epsilon", "explore", "behavior"}
         if any(changes.get(way) is not None for way in ways):  # a new way to act replaces the old one
             changes = dict.fromkeys(ways) | changes
@@ -74,10 +83,17 @@ class ControlAgent(Agent):
         return None if best < 0 else scope.actions[best]
 
     def _retune(self, name: str, value: Any) -> None:
-        if name == "epsilon" and self.epsilon is not None:
-            self._hold_dial("explore", name, number(name, value, 0, 1))
+        if name not in self._tunable:
+            if name == "epsilon":
+                raise unknown_attribute(self, name, ["alpha", *self._tunable])
+            return super()._retune(name, value)
+        value, explore = number(name, value), self._options["explore"]
+        changed = replace(explore or EpsilonGreedy(), **{name: value})  # which checks its range
+        if explore is None:
+            self._hold_dial("explore", value, name, value)
         else:
-            super()._retune(name, value)
+            self._hold_dial("explore", value, "explore", changed)
+        vars(self)[name] = value
 
 
 class OneStepControl(ControlAgent):

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from pyrltab.agents.fitting import mask_hint
 from pyrltab.errors import DivergenceError
 from pyrltab.models.labels import Labels
 
@@ -41,7 +42,7 @@ def refusal(
         return ValueError(f"action {action} is out of range; actions are 0 to {len(actions) - 1}")
     if not agent.legal[state, action]:
         is_unlogged = agent._sized().source == "log" and not agent._has_declared_legal
-        hint = "; the logs never take it there, and no legal= allows it" if is_unlogged else ""
+        hint = "; the logs never take it there, and no legal= allows it" if is_unlogged else mask_hint(agent)
         return ValueError(f"action {actions[action]!r} is illegal {place}{hint}")
     if agent._options.get("trace") == "dutch":
         return ValueError(DUTCH_OFF_POLICY)

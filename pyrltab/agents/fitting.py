@@ -88,6 +88,11 @@ def has_open_actions(agent: "Agent") -> bool:
     return scope is not None and scope.source == "declared" and not told
 
 
+def is_blank(agent: "Agent") -> bool:
+    """Whether the agent knows only its sizes, so that it can take any labels."""
+    return agent._sized().source == "declared" and agent.steps == 0
+
+
 def environment_scope(agent: "Agent", states: Labels, actions: Labels, source: str) -> Scope:
     """The scope of an environment, which must index its states and actions as the agent does."""
     scope = agent._scope
@@ -95,33 +100,37 @@ def environment_scope(agent: "Agent", states: Labels, actions: Labels, source: s
         return Scope(states, actions, source)
     own_actions = actions if has_open_actions(agent) else scope.actions
     return Scope(
-        _same_order("states", scope.states, states), _same_order("actions", own_actions, actions), source
+        _same_order("states", scope.states, states, is_blank(agent)),
+        _same_order("actions", own_actions, actions, is_blank(agent)),
+        source,
     )
 
 
-def _same_order(what: str, own: Labels, given: Labels) -> Labels:
+def _same_order(what: str, own: Labels, given: Labels, may_rename: bool) -> Labels:
     if len(own) != len(given):
         raise ValueError(f"the agent has {len(own):,} {what}, but the environment has {len(given):,}")
-    if own.is_default or own is given:
+    if own is given or may_rename or (own.origin == "size" and given.origin != "table"):
         return given
     if align(given, own, f"environment's {what}") is not None:
         raise ValueError(
             f"the agent's {what} are {own!r}, but the environment's are {given!r}; index both alike, "
             f"for example with {what}= when reading a log"
         )
-    return own
+    return given if own.is_default else own
 
 
-def fit(agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None, known: Any = ...) -> Fit:
+def fit(
+    agent: "Agent", scope: Scope, legal: Bools | None, needed: Bools | None, known: Any = ..., hint: str = ""
+) -> Fit:
     """The agent's arrays for a scope.
 
     `legal` is None if every action is. Policies must be valid in the `needed` states, and keep to the `known`
-    legal actions, which default to `legal`.
+    legal actions, which default to `legal`; `hint` ends the complaint if they do not.
     """
     is_same_shape = agent._scope is not None and agent._scope.shape == scope.shape
     arrays = dict(agent._arrays) if is_same_shape else memory.new_arrays(agent, *scope.shape)
     memory.set_legal(arrays, None if legal is None or legal.all() else legal)
-    _fit_policies(agent, scope, arrays, legal if known is ... else known, needed)
+    _fit_policies(agent, scope, arrays, legal if known is ... else known, needed, hint)
     return Fit(scope, arrays)
 
 
@@ -154,14 +163,16 @@ def within_declared(agent: "Agent", scope: Scope, legal: Bools | None, needed: B
 
 
 def _fit_policies(
-    agent: "Agent", scope: Scope, arrays: memory.Arrays, legal: Bools | None, needed: Bools | None
+    agent: "Agent", scope: Scope, arrays: memory.Arrays, legal: Bools | None, needed: Bools | None, hint: str
 ) -> None:
     def matrix(name: str) -> Floats | None:
         policy = agent._options.get(name)
         if policy is None:
             return None
         allowed = np.ones(scope.shape, np.bool_) if legal is None else legal
-        return policy_matrix(policy, scope.states, scope.actions, allowed, needed=needed, name=name)
+        return policy_matrix(
+            policy, scope.states, scope.actions, allowed, needed=needed, name=name, hint=hint
+        )
 
     target, behavior = matrix("policy"), matrix("behavior")
     if behavior is not None:
@@ -190,6 +201,11 @@ def _value_dead_ends(agent: "Agent", scope: Scope, values: Floats) -> None:
         values[scope.dead_ends] = scope.dead_end_value
 
 
+def mask_hint(agent: "Agent") -> str:
+    """How to lift the mask of the environment that the agent was last in, if that can be done."""
+    return "" if agent._stage is None else getattr(agent._stage.given, "_mask_hint", "")
+
+
 def checked_mask(agent: "Agent", state: int, given: Any, may_be_empty: bool) -> Bools | None:
     """One state's legal actions as the engine wants them; None for an empty mask that can be ignored."""
     scope = agent._sized()
@@ -203,9 +219,8 @@ def checked_mask(agent: "Agent", state: int, given: Any, may_be_empty: bool) -> 
         raise ValueError(f"there is no legal action in {place}")
     for name, table in (("policy", "target"), ("behavior", "behavior")):
         if table in agent._arrays and (stray := (agent._arrays[table][state] > 0) & ~mask).any():
-            raise ValueError(
-                f"{name} in {place}: the action {scope.actions[stray.argmax()]!r} is illegal there"
-            )
+            action = scope.actions[stray.argmax()]
+            raise ValueError(f"{name} in {place}: the action {action!r} is illegal there{mask_hint(agent)}")
     return mask
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrltab._engine import early_values
+from pyrltab._engine import MODELS, early_values
 from pyrltab._typing import Array, Bools, Floats
 from pyrltab.schedules import Plan
 
@@ -83,6 +83,8 @@ def new_arrays(agent: "Agent", n_states: int, n_actions: int) -> Arrays:
         arrays["memories"] = np.zeros(FIRST_CAPACITY, MEMORY)
         arrays["model"] = np.zeros(pairs, PAIR_MODEL)
         arrays["modelled"] = np.zeros(values.size, np.int32)
+        if agent._settings["model"] == MODELS["recent"]:
+            arrays["surprises"] = np.zeros(pairs, np.uint8)
     if "queue" in needs:
         arrays["predecessors"] = np.zeros(n_states, np.int32)
         arrays["queue"] = np.zeros(values.size, np.int64)

@@ -66,8 +66,8 @@ class QLambda(WithTraces, ControlAgent):
 class MonteCarloControl(WithVisits, ControlAgent):
     """On-policy Monte Carlo: when an episode ends, each pair moves toward the return that followed it.
 
-    A truncated return is completed with the estimate of its last state. Where the environment has no time
-    limit, one of 100 steps applies, or of twice the number of states if that is more.
+    It learns nothing until an episode ends, so where a policy can walk in circles, give `learn` a
+    `max_steps`. A truncated return is completed with the estimate of its last state.
 
     Args:
         first_visit: count only each episode's first visit to a pair.
@@ -96,8 +96,8 @@ class MonteCarloControl(WithVisits, ControlAgent):
 class OffPolicyMonteCarloControl(WithVisits, ControlAgent):
     """Monte Carlo for the greedy policy while another acts, by weighted importance sampling.
 
-    It learns only from the greedy tail of each episode, so it suits short episodes. Time limits are as in
-    `MonteCarloControl`.
+    It learns only from the greedy tail of each episode, so it suits short episodes. Like
+    `MonteCarloControl`, it needs a time limit where a policy can walk in circles.
 
     Args:
         behavior: a fixed policy to act by, in place of exploration; or that of a log without probabilities.

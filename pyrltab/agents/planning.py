@@ -1,8 +1,9 @@
-"""Control agents that learn a model and plan with it. The model counts every outcome, so it suits chance."""
+"""Control agents that learn a model and plan with it."""
 
 from typing import Unpack
 
-from pyrltab._checks import number, whole
+from pyrltab._checks import choice, number, whole
+from pyrltab._engine import MODELS
 from pyrltab.agents.control import ControlAgent, ControlOptions
 
 # A step cannot be interrupted, so its planning is bounded.
@@ -15,19 +16,33 @@ class DynaQ(ControlAgent):
     Args:
         planning_steps: the updates from the model for each real step.
         bonus: Dyna-Q+'s kappa. Planning adds bonus * sqrt(steps since the pair was tried) to each reward.
+        model: "counts" keeps every outcome of a pair, and suits a world that stays the same. "last" keeps
+            only the latest, as the book does, and suits one with no chance. "recent" keeps the latest until
+            a pair proves to be ruled by chance, and then about its last 100. The default is "recent" with a
+            bonus, and otherwise "counts".
     """
 
     _rule = "dyna-q"
     _needs = ("greedy", "model")
+    model: str
 
     def __init__(
-        self, *, gamma: float, planning_steps: int = 10, bonus: float = 0.0, **options: Unpack[ControlOptions]
+        self,
+        *,
+        gamma: float,
+        planning_steps: int = 10,
+        bonus: float = 0.0,
+        model: str | None = None,
+        **options: Unpack[ControlOptions],
     ) -> None:
         own = {
             "planning_steps": whole("planning_steps", planning_steps, 0, MAX_PLANNING_STEPS),
             "bonus": number("bonus", bonus, 0),
         }
-        super().__init__(own, own, gamma=gamma, **options)
+        kind = choice("model", ("recent" if bonus else "counts") if model is None else model, MODELS)
+        # The keyword stays None, so that `fresh(bonus=...)` chooses again.
+        super().__init__(own | {"model": model}, own | {"model": MODELS[kind]}, gamma=gamma, **options)
+        vars(self)["model"] = kind
 
 
 class PrioritizedSweeping(ControlAgent):

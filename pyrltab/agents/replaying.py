@@ -98,7 +98,7 @@ def _merged(what: str, own: Labels, logged: Labels, may_grow: bool) -> tuple[Lab
         return max(own, logged, key=len), None
     if may_grow and not (own.is_default and not logged.has_integers):
         new = [label for label in logged if label not in own]
-        own = Labels([*own, *new], numbered=False) if new else own
+        own = Labels([*own, *new], origin="table") if new else own
     positions = align(logged, own, f"log's {what}")
     if positions is None:
         return logged if own.is_default else own, None

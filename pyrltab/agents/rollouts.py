@@ -1,20 +1,22 @@
 """Judge a policy by running it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import whole
+from pyrltab._checks import time_limit, whole
 from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.agents.base import Agent
 from pyrltab.agents.control import ControlAgent
-from pyrltab.agents.fitting import Fit, own_copy
+from pyrltab.agents.fitting import Fit, LabelledPolicy, own_copy
 from pyrltab.agents.history import MAX_POINTS
 from pyrltab.agents.prediction import PredictionAgent
 from pyrltab.agents.worlds import Environment, environment
 from pyrltab.logs.experience import Experience
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import policy_matrix
 
 
@@ -53,10 +55,10 @@ class Rollouts:
 
 class _Scorer(Agent):
     _rule = "rollout"
-    scores: dict[str, Any]
+    _extra_arrays: dict[str, Any]
 
     def _adopt(self, fitted: Fit, progress: dict[str, Any] | None = None) -> None:
-        super()._adopt(Fit(fitted.scope, fitted.arrays | self.scores), progress)
+        super()._adopt(Fit(fitted.scope, fitted.arrays | self._extra_arrays), progress)
 
 
 class _Follower(_Scorer, PredictionAgent):
@@ -65,6 +67,20 @@ class _Follower(_Scorer, PredictionAgent):
 
 class _GreedyFollower(_Scorer, ControlAgent):
     """Takes the best legal action of its initial table."""
+
+
+def _actions_by_step(env: Environment, solution: Any) -> Ints:
+    """(horizon, S), a finite-horizon policy as the environment indexes it."""
+    legal = env.legal if isinstance(env, MDP) else np.ones((env.n_states, env.n_actions), np.bool_)
+    needed = env.reachable & ~env.terminal if isinstance(env, MDP) else None
+    rows = np.empty((solution.horizon, env.n_states), np.int32)
+    for step, row in enumerate(solution.policy):
+        labelled = LabelledPolicy(solution.states, solution.actions, row)
+        hint = getattr(env, "_mask_hint", "")
+        rows[step] = policy_matrix(labelled, env.states, env.actions, legal, needed=needed, hint=hint).argmax(
+            1
+        )
+    return rows
 
 
 def _follower(env: Environment, policy: Any, **options: Any) -> _Scorer:
@@ -92,11 +108,18 @@ def rollout(
     `policy` is an array, a dict, an agent or a solution; by default it is uniform over the legal actions.
     `max_steps` caps each episode, in place of the environment's time limit. On a table, a policy that can
     run for ever without a cap is an error. Where a mask rules out an agent's action, a legal one is drawn.
+    A solution with a horizon acts by its row for each step, and its episodes stop at the horizon.
     """
     episodes = whole("episodes", episodes, 1, MAX_POINTS)
     env = environment(env)
-    follower = _follower(env, policy, gamma=gamma, seed=seed)
     returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
-    follower.scores = {"discounted_returns": returns, "truncations": truncated}
+    arrays: dict[str, Any] = {"discounted_returns": returns, "truncations": truncated}
+    if hasattr(policy, "policy") and (horizon := getattr(policy, "horizon", None)) is not None:
+        if max_steps is not None and (time_limit(max_steps) or math.inf) > horizon:
+            raise ValueError(f"this policy covers {horizon:,} steps, so max_steps cannot be {max_steps}")
+        max_steps = min(env.max_steps or horizon, horizon) if max_steps is None else max_steps
+        arrays["actions_by_step"], policy = _actions_by_step(env, policy), None
+    follower = _follower(env, policy, gamma=gamma, seed=seed)
+    follower._extra_arrays = arrays
     history = follower.learn(env, episodes=episodes, max_steps=max_steps, record=record, progress=progress)
     return Rollouts(returns, history.lengths, truncated, history.experience)

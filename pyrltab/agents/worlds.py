@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 
 Environment = MDP | Stepped | CompiledEnv
 
-# Monte Carlo control can walk in circles for ever. Given no time limit, it takes the larger of these.
-# They are short because only a truncation teaches off-policy control that a greedy loop is bad.
-CONTROL_LIMIT = 100
-CONTROL_LIMIT_PER_STATE = 2
-
 
 @dataclass
 class Stage:
@@ -56,7 +51,7 @@ def environment(env: Any) -> Environment:
 
 def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) -> tuple[Stage, Fit | None]:
     """Check that the agent can learn here. The fit is None if the agent already has it."""
-    limit, last = _limit(agent, env, max_steps), agent._stage
+    limit, last = time_limit(env.max_steps if max_steps is None else max_steps) or MAX_COUNT, agent._stage
     if last is not None and last.given is env and not agent._masks_changed:
         stage, fitted = Stage(env, last.env, limit, last.can_end), None
     else:
@@ -68,16 +63,6 @@ def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) ->
     return stage, fitted
 
 
-def _limit(agent: "Agent", env: Environment, max_steps: Any) -> int:
-    if max_steps is not None:
-        return time_limit(max_steps) or MAX_COUNT
-    if env.max_steps is not None:
-        return env.max_steps
-    if agent._whole_episodes and "greedy" in agent._needs and not getattr(env, "has_time_limit", False):
-        return max(CONTROL_LIMIT, CONTROL_LIMIT_PER_STATE * env.n_states)
-    return MAX_COUNT
-
-
 def _fit(agent: "Agent", env: Environment) -> Fit:
     scope = environment_scope(
         agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table"
@@ -85,7 +70,9 @@ def _fit(agent: "Agent", env: Environment) -> Fit:
     if isinstance(env, MDP):
         has_rules = agent._has_declared_legal or agent._settings["uses_ratios"]
         needed = env.reachable & ~env.terminal if has_rules else None
-        return fit(agent, scope, within_declared(agent, scope, env.legal, needed), needed)
+        return fit(
+            agent, scope, within_declared(agent, scope, env.legal, needed), needed, hint=env._mask_hint
+        )
     if isinstance(env, CompiledEnv):
         legal = within_declared(agent, scope, env.legal, None)
     elif agent._scope is not None and agent._scope.source == "stepped":

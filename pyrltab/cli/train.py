@@ -16,7 +16,9 @@ from pyrltab.agents.control import ControlAgent, DifferentialAgent, OneStepContr
 from pyrltab.agents.worlds import environment
 from pyrltab.cli.sources import ENVIRONMENT_HELP, load_environment
 from pyrltab.solvers import start_values
-from pyrltab.sweeps.tables import with_margin
+from pyrltab.solvers.limits import optimum_within
+from pyrltab.sweeps.scenes import scoring_horizon
+from pyrltab.sweeps.tables import score_text
 from pyrltab.sweeps.tiers import describe_tier
 
 AGENTS: dict[str, Any] = {
@@ -105,6 +107,8 @@ def run(options: argparse.Namespace) -> int:
     metric = "rms_error" if is_scored_by_error else "reward" if _is_continuing(agent, result) else "return"
     print(f"environment  {options.env}: {len(env.states):,} states, {len(env.actions):,} actions")
     print(f"agent        {agent!r}")
+    if isinstance(env, rl.MDP) and options.max_steps is not None:
+        env = env.replace(max_steps=options.max_steps)
     for heading, text in _report(agent, env, result, metric):
         print(f"{heading:<12} {text}", flush=True)
     if figure is not None:
@@ -180,7 +184,7 @@ def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> I
     last, since = result.score(metric, over="last"), result.x[-2] if len(result.x) > 1 else 0
     lately = f"over the last {result.x[-1] - since:,} {result.unit}, while learning"
     when = "at the end" if metric == "rms_error" else lately
-    yield metric.replace("_", " "), f"{with_margin(last.mean, last.high)} {when}"
+    yield metric.replace("_", " "), f"{score_text(last, (), int((~result.diverged).sum()))} {when}"
     if not isinstance(env, rl.MDP):
         yield "exact value", "unknown, because this environment is not a table"
     elif isinstance(agent, ControlAgent) and not result.diverged.all():
@@ -204,12 +208,17 @@ def _against_the_optimum(agent: rl.Agent, mdp: rl.MDP, result: rl.SweepResult) -
         yield "optimum", f"{rl.solve_average(mdp).gain:.6f} reward per step"
         return
     assert result.tables is not None
-    values = start_values(mdp, result.tables.argmax(axis=-1)[~result.diverged], agent.gamma)
+    horizon = scoring_horizon(agent.gamma, mdp.max_steps)
+    within = "" if horizon is None else f" within {horizon:,} steps"
+    values = start_values(mdp, result.tables.argmax(axis=-1)[~result.diverged], agent.gamma, horizon)
     yield (
         "learned",
-        f"{values.mean():.6f}, the greedy policies' exact start value (worst {values.min():.6f})",
+        f"{values.mean():.6f}, the greedy policies' exact start value{within} (worst {values.min():.6f})",
     )
-    solution = rl.solve(mdp, agent.gamma)
-    slack = ROUNDING * max(abs(solution.start_value), 1) + (solution.error_bound if solution.certified else 0)
-    reached = np.count_nonzero(values >= solution.start_value - slack)
-    yield "optimum", f"{solution.start_value:.6f}, reached by {reached:,} of {result.runs:,} runs"
+    if horizon is None:
+        solution = rl.solve(mdp, agent.gamma)
+        best, error = solution.start_value, solution.error_bound if solution.certified else 0
+    else:
+        best, error = optimum_within(mdp, agent.gamma, horizon)[0], 0
+    reached = np.count_nonzero(values >= best - ROUNDING * max(abs(best), 1) - error)
+    yield "optimum", f"{best:.6f}{within}, reached by {reached:,} of {result.runs:,} runs"

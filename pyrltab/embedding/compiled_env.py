@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from pyrltab._checks import time_limit, whole
+from pyrltab._checks import is_built_in, time_limit, unknown_attribute, whole
 from pyrltab._engine import CompiledWorld, World
 from pyrltab._typing import Array, Bools, frozen
 from pyrltab.agents.faults import simulator_failure
@@ -132,6 +132,8 @@ class CompiledEnv(Env):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self).get("_fixed", ()):
             raise AttributeError(f"a CompiledEnv's {name} is fixed; build another from the same functions")
+        if is_built_in(type(self)) and not name.startswith("_"):
+            raise unknown_attribute(self, name, ())
         super().__setattr__(name, value)
 
     def __copy__(self) -> Self:

@@ -1,5 +1,6 @@
 """Make a table's states out of a continuous observation."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
@@ -7,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import number, whole
-from pyrltab._optional import require
+from pyrltab._optional import require_gymnasium
 from pyrltab.models import inputs
 from pyrltab.models.env import Env
 from pyrltab.models.labels import Labels
-from pyrltab.models.spaces import decoder, space_labels
+from pyrltab.models.spaces import decoder, mask_reader, space_labels
 
 MAX_BINS = 1_000_000
-# Environments also write "no bound" as the largest float32.
-UNBOUNDED = 1e30
 
 
 class Discretize(Env):
@@ -41,8 +40,8 @@ class Discretize(Env):
         high: Any = None,
         edges: Sequence[Sequence[float]] | None = None,
     ) -> None:
-        spaces = require("gymnasium", "gym").spaces
-        from pyrltab.models.gym_tables import make, time_limit_of
+        spaces = require_gymnasium().spaces
+        from pyrltab.models.gym_tables import make
 
         self.env = make(env)
         box = self.env.observation_space
@@ -65,8 +64,8 @@ class Discretize(Env):
             spaces.Discrete(self.n_states),
             spaces.Discrete(self.n_actions),
         )
-        self.has_time_limit = time_limit_of(self.env) is not None
         self._decode = decoder(self.env.action_space, self.actions)
+        self._read_mask = mask_reader(self.env.action_space, self.actions)
 
     def encode(self, observation: Any) -> int:
         """The state that an observation falls in."""
@@ -82,13 +81,18 @@ class Discretize(Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return self.encode(observation), info
+        return self.encode(observation), self._info(info)
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(
             action if self._decode is None else self._decode(action)
         )
-        return self.encode(observation), reward, terminated, truncated, info
+        return self.encode(observation), reward, terminated, truncated, self._info(info)
+
+    def _info(self, info: dict[str, Any]) -> dict[str, Any]:
+        if self._read_mask is None or info.get("action_mask") is None:
+            return info
+        return info | {"action_mask": np.asarray(self._read_mask(info["action_mask"]), np.int8)}
 
     def render(self) -> Any:
         return self.env.render()
@@ -109,6 +113,13 @@ def _for_each(name: str, given: Any, size: int) -> list[Any]:
     return values * (size // len(values))
 
 
+def _bound(bounds: Any, is_bounded: Any, dimension: int) -> float:
+    """Infinite where there is none. Environments also write that as the largest number of a wide type."""
+    bound = float(bounds.flat[dimension])
+    largest = 1e30 if bounds.dtype.kind == "f" else 2**31 - 2
+    return bound if is_bounded.flat[dimension] and abs(bound) < largest else math.inf
+
+
 def _equal_cuts(box: Any, bins: Any, low: Any, high: Any) -> list[Any]:
     size = box.low.size
     edges: list[list[float]] = []
@@ -117,12 +128,12 @@ def _equal_cuts(box: Any, bins: Any, low: Any, high: Any) -> list[Any]:
     )
     for dimension, (count, first, last) in enumerate(settings):
         count = whole("bins", count, 1, MAX_BINS)
-        first = float(box.low.flat[dimension]) if first is None else number("low", first)
-        last = float(box.high.flat[dimension]) if last is None else number("high", last)
+        first = _bound(box.low, box.bounded_below, dimension) if first is None else number("low", first)
+        last = _bound(box.high, box.bounded_above, dimension) if last is None else number("high", last)
         if count == 1:
             edges.append([])
             continue
-        if max(abs(first), abs(last)) > UNBOUNDED:
+        if math.isinf(first) or math.isinf(last):
             raise ValueError(
                 f"dimension {dimension} of the observation is unbounded; give low= and high=, or edges="
             )

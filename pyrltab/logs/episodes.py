@@ -113,5 +113,5 @@ def _union(name: str, sets: list[Labels]) -> tuple[Labels, list[Ints]]:
             f"one log numbers its {name} and another names them, so they cannot be matched; "
             f"give both the same labels with {name}="
         )
-    union = Labels(dict.fromkeys(label for labels in sets for label in labels), numbered=False)
+    union = Labels(dict.fromkeys(label for labels in sets for label in labels), origin="table")
     return union, [np.fromiter(map(union.index, labels), np.int32, len(labels)) for labels in sets]

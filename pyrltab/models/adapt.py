@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pyrltab._checks import time_limit, whole
-from pyrltab._optional import require
+from pyrltab._optional import require_gymnasium
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
 from pyrltab.models.mdp import MDP, has_own_dynamics
-from pyrltab.models.spaces import decoder, encoder, space_labels
+from pyrltab.models.spaces import decoder, encoder, mask_reader, space_labels
 
 
 class Stepped(NamedTuple):
@@ -20,7 +20,7 @@ class Stepped(NamedTuple):
     encode: Callable[[Any], int] | None  # None where an observation is already its index
     decode: Callable[[int], Any] | None  # None where an index is already the action
     max_steps: int | None  # for the driver to apply
-    has_time_limit: bool  # the environment is known to truncate by itself
+    read_mask: Callable[[Any], Any] | None = None  # None where a mask already has a flag for each action
 
     @property
     def n_states(self) -> int:
@@ -29,6 +29,14 @@ class Stepped(NamedTuple):
     @property
     def n_actions(self) -> int:
         return len(self.actions)
+
+    @property
+    def _mask_hint(self) -> str:
+        if not is_gymnasium(self.env):
+            return ""
+        from pyrltab.models.gym_tables import mask_hint
+
+        return mask_hint(self.env)
 
 
 def adapt(env: Any) -> MDP | Stepped:
@@ -54,7 +62,7 @@ def as_mdp(env: Any) -> MDP:
     if not isinstance(env, MDP):
         raise TypeError(
             f"this needs an exact table (an rl.MDP or a Gymnasium one), not {type(env).__name__}; "
-            "rl.MDP.from_function builds one from the rules"
+            f"rl.MDP.from_function builds one from the rules{_advice(env)}"
         )
     if has_own_dynamics(env):
         raise ValueError(
@@ -65,35 +73,43 @@ def as_mdp(env: Any) -> MDP:
 
 def is_gymnasium(env: Any) -> bool:
     """Whether this is a Gymnasium id or environment. Only an id makes it import Gymnasium."""
-    if isinstance(env, str):
-        require("gymnasium", "gym")
-        return True
     gymnasium = sys.modules.get("gymnasium")
-    return gymnasium is not None and isinstance(env, gymnasium.Env)
+    if not (isinstance(env, str) or (gymnasium is not None and isinstance(env, gymnasium.Env))):
+        return False
+    require_gymnasium()
+    return True
 
 
 def stepped(env: Any) -> Stepped:
     """Any environment, ready to be stepped even if it has a table."""
     if is_gymnasium(env):
-        from pyrltab.models.gym_tables import make, time_limit_of
+        from pyrltab.models.gym_export import TableEnv
+        from pyrltab.models.gym_tables import make
 
         env = make(env)
         states = space_labels(env.observation_space, "observation")
         actions = space_labels(env.action_space, "action")
-        decode = decoder(env.action_space, actions)
-        return Stepped(env, states, actions, encoder(states), decode, None, time_limit_of(env) is not None)
+        if isinstance(env.unwrapped, TableEnv):  # whose numbers are the indices of one of our own tables
+            states, actions = Labels(states, origin="size"), Labels(actions, origin="size")
+        decode, read_mask = decoder(env.action_space, actions), mask_reader(env.action_space, actions)
+        return Stepped(env, states, actions, encoder(states), decode, None, read_mask)
 
     if isinstance(env, type):
         raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")
     missing = [name for name in ("n_states", "n_actions", "reset", "step") if not hasattr(env, name)]
+    if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):
+        raise TypeError(f"{type(env).__name__} is for the old gym package; port it to Gymnasium 1.4 or later")
     if missing:
         raise TypeError(
             f"expected an rl.Env or a single Gymnasium environment, but {type(env).__name__} "
-            f"has no {', '.join(missing)}"
+            f"has no {', '.join(missing)}{_advice(env)}"
         )
     limit = time_limit(getattr(env, "max_steps", None))
-    truncates = limit is not None if isinstance(env, MDP) else getattr(env, "has_time_limit", False)
-    return Stepped(env, _own_labels(env, "states"), _own_labels(env, "actions"), None, None, limit, truncates)
+    return Stepped(env, _own_labels(env, "states"), _own_labels(env, "actions"), None, None, limit)
+
+
+def _advice(env: Any) -> str:
+    return "; for a table P[state][action], use rl.MDP.from_gymnasium(P)" if isinstance(env, dict) else ""
 
 
 def _own_labels(env: Any, name: str) -> Labels:

@@ -16,8 +16,20 @@ if TYPE_CHECKING:
 
 
 def model_from_arrays(
-    P: Any, R: Any, *, start: Any, terminal: Any, legal: Any, action_first: bool, states: Any, actions: Any
+    P: Any,
+    R: Any,
+    *,
+    start: Any,
+    terminal: Any,
+    legal: Any,
+    action_first: bool | None,
+    states: Any,
+    actions: Any,
 ) -> Model:
+    if action_first is None:
+        _refuse_ambiguous("P", P)
+        _refuse_ambiguous("R", R)
+        action_first = False
     transitions = _by_pair("P", P, action_first)
     n_states = transitions.shape[1]
     if 0 in transitions.shape or transitions.shape[0] % n_states:
@@ -42,6 +54,15 @@ def model_from_arrays(
     return checked_model(
         columns, states, actions, start=start, terminal=terminal, legal=legal, reward_by_pair=reward_by_pair
     )
+
+
+def _refuse_ambiguous(name: str, given: Any) -> None:
+    is_list = isinstance(given, list | tuple) and len(given) > 1 and hasattr(given[0], "shape")
+    if is_list and given[0].shape == (len(given),) * 2 and not _is_sparse(given[0]):
+        raise ValueError(
+            f"{name} is a list of {len(given)} square matrices, which could be one for each action or one "
+            "for each state; say which, with action_first=True or action_first=False"
+        )
 
 
 def _is_sparse(matrix: Any) -> bool:

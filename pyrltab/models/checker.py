@@ -12,6 +12,7 @@ import numpy as np
 from pyrltab._checks import flag, whole
 from pyrltab.models import inputs
 from pyrltab.models.adapt import Stepped, stepped
+from pyrltab.models.env import bad_reward
 
 # Episodes are cut here, so that a continuing task is reset too.
 EPISODE_STEPS = 100
@@ -122,6 +123,8 @@ def _check_state(observation: Any, driven: Stepped) -> int:
 
 def _check_reward(reward: Any) -> None:
     is_number = isinstance(reward, numbers.Real) or (np.ndim(reward) == 0 and hasattr(reward, "__float__"))
+    if np.size(reward) != 1:
+        raise bad_reward(reward)
     if not (is_number and math.isfinite(reward)):
         raise ValueError(f"a reward must be a finite number, not {reward!r}")
 
@@ -137,6 +140,7 @@ def _check_info(info: Any) -> None:
 
 
 def _check_action_mask(mask: Any, state: int, driven: Stepped, masks: dict[int, list[int]]) -> list[int]:
+    mask = mask if driven.read_mask is None else driven.read_mask(mask)
     legal: list[int] = np.flatnonzero(inputs.flags("action_mask", mask, (driven.n_actions,))).tolist()
     if not legal:
         raise ValueError(f"state {driven.states[state]!r} has no legal action, yet is not terminated")

@@ -25,3 +25,10 @@ class Env:
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         """Take an action and return `(next_state, reward, terminated, truncated, info)`."""
         raise NotImplementedError(f"{type(self).__name__} must define step(action)")
+
+
+def bad_reward(reward: Any) -> TypeError:
+    """The error for a reward that is not one number."""
+    is_vector = hasattr(reward, "__len__") and not isinstance(reward, str)
+    advice = "; for a vector of objectives, add a wrapper that weighs them into one" if is_vector else ""
+    return TypeError(f"a reward must be one number, not the {type(reward).__name__} {reward!r}{advice}")

@@ -67,7 +67,7 @@ def _ordered(found: dict[Any, int], sort: bool) -> tuple[Labels, Ints]:
     except TypeError:
         labels = list(found)
     rank = np.argsort([found[label] for label in labels]).astype(np.int32)
-    return Labels(labels, numbered=not sort), rank
+    return Labels(labels, origin="rules" if sort else "given"), rank
 
 
 class _Search:

@@ -3,6 +3,7 @@
 Imported only for an object or id that comes from Gymnasium.
 """
 
+import itertools
 import sys
 import weakref
 from collections.abc import Iterator
@@ -13,8 +14,11 @@ import numpy as np
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit
 
+from pyrltab._typing import Bools
 from pyrltab.models.gym_export import TableEnv
 from pyrltab.models.mdp import MDP, has_own_dynamics
+from pyrltab.models.nested import model_from_nested
+from pyrltab.models.outcomes import pair_of_each
 from pyrltab.models.spaces import space_labels
 
 _TABLE_CLASSES = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv, TableEnv)
@@ -27,6 +31,9 @@ _WATCHING_WRAPPERS = (
     gymnasium.wrappers.HumanRendering,
 )
 _DYNAMICS = ("step", "reset", "action_mask", "encode", "decode")
+_TAXI_HINT = (
+    "; Taxi masks the actions that do nothing, and rl.MDP.from_gymnasium(env, action_mask=False) allows them"
+)
 
 
 def make(env: Any) -> Any:
@@ -41,7 +48,7 @@ def make(env: Any) -> Any:
     return env
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outside in, then the environment."""
     yield env
     while isinstance(env, gymnasium.Wrapper):
@@ -51,10 +58,25 @@ def _layers(env: Any) -> Iterator[Any]:
 
 def time_limit_of(env: Any) -> int | None:
     """The step at which the first of the environment's time limits strikes."""
-    limits = [layer._max_episode_steps for layer in _layers(env) if isinstance(layer, TimeLimit)]
+    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, TimeLimit)]
     if isinstance(env.unwrapped, TableEnv) and env.unwrapped.mdp.max_steps is not None:
         limits.append(env.unwrapped.mdp.max_steps)
     return min(limits, default=None)
+
+
+def mask_hint(env: Any) -> str:
+    return _TAXI_HINT if isinstance(env.unwrapped, TaxiEnv) else ""
+
+
+def _table_owner(env: Any) -> Any:
+    """The outermost wrapper that has a `P` of its own, or else the environment inside them all."""
+    *wrappers, core = layers(env)
+    for wrapper in wrappers:
+        if "P" in dir(wrapper) and not any(
+            wrapper.P is getattr(inner, "P", None) for inner in layers(wrapper.env)
+        ):
+            return wrapper
+    return core
 
 
 def _is_patched(layer: Any) -> bool:
@@ -70,8 +92,8 @@ def _is_patched(layer: Any) -> bool:
 
 def _known_difference(env: Any) -> str | None:
     """How the environment is known to differ from its table."""
-    *wrappers, core = _layers(env)
-    for wrapper in wrappers:
+    core = _table_owner(env)
+    for wrapper in itertools.takewhile(lambda layer: layer is not core, layers(env)):
         if type(wrapper) not in _TRANSPARENT_WRAPPERS + _WATCHING_WRAPPERS or _is_patched(wrapper):
             return f"its wrapper {type(wrapper).__name__} may change it; env.unwrapped leaves wrappers out"
     if (env.observation_space, env.action_space) != (core.observation_space, core.action_space):
@@ -87,7 +109,7 @@ def _known_difference(env: Any) -> str | None:
 
 def _doubt(env: Any) -> str | None:
     """Why the table is not certain to be the environment."""
-    core = env.unwrapped
+    core = _table_owner(env)
     if (difference := _known_difference(env)) is not None:
         return difference
     if type(core) not in _TABLE_CLASSES or _is_patched(core):
@@ -104,44 +126,42 @@ def vouched_table(env: Any, action_mask: bool, start: Any) -> MDP:
     """The table, taking the caller's word where nothing is known against it."""
     env = make(env)
     _refuse(env, _known_difference(env))
-    core = env.unwrapped
+    core = _table_owner(env)
     if isinstance(core, TableEnv):
         mdp = core.mdp if start is None else core.mdp.replace(start=start)
     else:
-        mdp = _read(core, action_mask, start)[0]
+        mdp = _read(core, action_mask, start)
     return mdp.replace(max_steps=time_limit_of(env))
 
 
 def proven_table(env: Any) -> MDP:
     """The table, if it is certain to have the environment's values."""
     _refuse(env, _doubt(env))
-    return _current(env)[0]
+    return _current(env)
 
 
 def stand_in(env: Any) -> MDP | None:
     """The table, if running it in the environment's place would lose nothing."""
-    is_watched = any(isinstance(layer, _WATCHING_WRAPPERS) for layer in _layers(env))
+    is_watched = any(isinstance(layer, _WATCHING_WRAPPERS) for layer in layers(env))
     if is_watched or env.unwrapped.render_mode == "human" or _doubt(env) is not None:
         return None
-    mdp, same_endings = _current(env)
-    return mdp if same_endings else None
+    return _current(env)
 
 
 class _Compiled(NamedTuple):
     P: Any
     settings: tuple[Any, ...]
     mdp: MDP
-    same_endings: bool
 
 
 # Only saves time: an entry is used while it matches its environment, and goes when that does.
 _compiled: "weakref.WeakKeyDictionary[Any, _Compiled]" = weakref.WeakKeyDictionary()
 
 
-def _current(env: Any) -> tuple[MDP, bool]:
+def _current(env: Any) -> MDP:
     core, limit = env.unwrapped, time_limit_of(env)
     if isinstance(core, TableEnv):
-        return core.mdp.replace(max_steps=limit), True
+        return core.mdp.replace(max_steps=limit)
     settings: tuple[Any, ...] = (
         limit,
         repr((core.observation_space, core.action_space)),
@@ -150,10 +170,10 @@ def _current(env: Any) -> tuple[MDP, bool]:
     )
     entry = _compiled.get(core)
     if entry is None or entry.settings != settings or not _is_same(core.P, entry.P):
-        mdp, same_endings = _read(core, True, None)
-        entry = _Compiled(_snapshot(core.P), settings, mdp.replace(max_steps=limit), same_endings)
+        mdp = _read(core, True, None).replace(max_steps=limit)
+        entry = _Compiled(_snapshot(core.P), settings, mdp)
         _compiled[core] = entry
-    return entry.mdp, entry.same_endings
+    return entry.mdp
 
 
 def _snapshot(P: Any) -> Any:
@@ -172,41 +192,35 @@ def _is_same(P: Any, snapshot: Any) -> bool:
         return False
 
 
-def _read(core: Any, action_mask: bool, start: Any) -> tuple[MDP, bool]:
-    """The table, and whether its episodes end on the same step as the environment's."""
-    states, actions = (
-        space_labels(core.observation_space, "observation"),
-        space_labels(core.action_space, "action"),
-    )
-    if start is None:
-        start = getattr(core, "initial_state_distrib", None)
-        if start is None:
-            raise ValueError(f"{type(core).__name__} has no initial_state_distrib; pass start=")
-        start = np.asarray(start)
-    elif start in states:
-        start = {start: 1}
-    is_masked = action_mask and isinstance(core, TaxiEnv)
+def _read(owner: Any, action_mask: bool, start: Any) -> MDP:
+    states = space_labels(owner.observation_space, "observation")
+    actions = space_labels(owner.action_space, "action")
+    start = _initial_distribution(owner) if start is None else start
+    mdp = MDP._of(model_from_nested(owner.P, states, actions, start), None)
+    if action_mask and isinstance(owner, TaxiEnv):
+        legal = np.array([owner.action_mask(state) for state in states], np.bool_) | ~_is_pointless(mdp)
+        mdp = MDP._of(model_from_nested(owner.P, states, actions, start, legal), None)
+        mdp._mask_hint = _TAXI_HINT
+    return mdp
 
-    offsets, rows, P = [0], [], core.P
-    for state in states:
-        mask = core.action_mask(state).tolist() if is_masked else [True] * len(actions)
-        for action, is_legal in zip(actions, mask, strict=True):
-            try:
-                for probability, next_state, reward, terminated in P[state][action] if is_legal else ():
-                    rows.append(
-                        (float(probability), states.index(next_state), float(reward), bool(terminated))
-                    )
-            except (LookupError, TypeError, ValueError) as error:
-                raise ValueError(
-                    f"P[{state!r}][{action!r}] must list (probability, next_state, reward, terminated): "
-                    f"{error!r}"
-                ) from error
-            offsets.append(len(rows))
-    table = np.array(
-        rows, [("probability", "f8"), ("next_state", "i4"), ("reward", "f8"), ("terminated", "?")]
-    )
-    columns: Any = offsets, table["probability"], table["next_state"], table["reward"], table["terminated"]
-    mdp = MDP(columns, states, actions, start=start)
-    # A table ends an episode on entering a terminal state; P may take one more step.
-    goes_on = (table["probability"] > 0) & ~table["terminated"]
-    return mdp, not mdp.terminal[table["next_state"][goes_on]].any()
+
+def _initial_distribution(owner: Any) -> Any:
+    """A wrapper's own, or that of what it wraps if it passes the first observation on unchanged."""
+    for layer in layers(owner):
+        if "initial_state_distrib" in dir(layer):
+            return np.asarray(layer.initial_state_distrib)
+        if type(layer) not in _TRANSPARENT_WRAPPERS and type(layer).reset is not gymnasium.Wrapper.reset:
+            break
+    raise ValueError(f"{type(owner).__name__} has no initial_state_distrib; pass start=")
+
+
+def _is_pointless(mdp: MDP) -> Bools:
+    """(S, A), pairs that stay put at a cost which every state can match. Masking them changes no optimum.
+
+    Taxi's mask is worked out from its map, so it knows nothing of an edit to `P`.
+    """
+    table, pair = mdp.outcomes, pair_of_each(mdp.outcomes.offsets)
+    has_effect = table.terminated | (table.next_state != pair // mdp.n_actions)
+    stays = np.bincount(pair, has_effect, mdp.legal.size).reshape(mdp.legal.shape) == 0
+    matched = np.where(stays, -np.inf, mdp.expected_reward).max(axis=1).min(initial=0)
+    return np.asarray(stays & (mdp.expected_reward <= matched + 1e-12 * abs(matched)))

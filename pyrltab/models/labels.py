@@ -5,27 +5,30 @@ import itertools
 import math
 import numbers
 import operator
+import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import whole
+from pyrltab._checks import choice, whole
 from pyrltab._typing import Ints
 
 MAX_LABELS = 2**31 - 1  # kernels hold an index in 32 bits
+ORIGINS = ("given", "table", "rules", "size")
 
 
 class Labels(Sequence[Any]):
     """An immutable sequence of distinct hashable labels, with `index(label)` in constant time.
 
-    `numbered` says that someone chose this order, so that the first label is the name of number 0. It is
-    false for labels that were found in a table and sorted.
+    `origin` says what their order means. Someone chose it if they were "given". They were sorted if they
+    were found in a "table", or by following a model's "rules". Labels made from a "size" are just indices.
     """
 
-    def __init__(self, labels: Iterable[Hashable], *, numbered: bool = True) -> None:
-        self.numbered: bool = numbered and getattr(labels, "numbered", True)
+    def __init__(self, labels: Iterable[Hashable], *, origin: str | None = None) -> None:
+        inherited = labels.origin if isinstance(labels, Labels) else "given"
+        self.origin: str = inherited if origin is None else choice("origin", origin, ORIGINS)
         self._items: Sequence[Any]
         self._positions: dict[Any, int] = {}
         if isinstance(labels, Labels):
@@ -50,7 +53,7 @@ class Labels(Sequence[Any]):
     @staticmethod
     def range(n: int, start: int = 0) -> "Labels":
         """The n integers from `start`, in constant memory."""
-        return Labels(builtins.range(start, start + n))
+        return Labels(builtins.range(start, start + n), origin="given" if start else "size")
 
     @staticmethod
     def product(*factors: Iterable[Hashable], keys: Sequence[str] | None = None) -> "Labels":
@@ -200,14 +203,31 @@ def as_labels(name: str, given: Any) -> Labels:
 def align(source: Labels, target: Labels, what: str) -> Ints | None:
     """For each source label its position in `target`, or -1; None where the positions already agree.
 
-    Plain 0..n-1 is matched by position with n labels of another kind. Integers are matched by value.
+    Integers are matched by value, also with text that spells them. Plain 0..n-1 are matched with n names
+    only if someone listed the names in that order.
     """
     if source == target:
         return None
-    one_is_unlabelled = len(source) == len(target) and (source.is_default or target.is_default)
-    if one_is_unlabelled and not (source.has_integers and target.has_integers):
+    source, target = _as_numbers(source, target), _as_numbers(target, source)
+    one_is_plain = len(source) == len(target) and (source.is_default or target.is_default)
+    plain, named = (source, target) if source.is_default else (target, source)
+    are_names = one_is_plain and not named.has_integers
+    if are_names and (named.origin == "given" or (named.origin, plain.origin) == ("rules", "size")):
         return None
     positions = np.fromiter(map(target.find, source), np.int64, len(source))
-    if positions.max() < 0 or (one_is_unlabelled and positions.min() < 0):
-        raise ValueError(f"the {what} {source!r} cannot be matched by label with {target!r}")
-    return positions
+    if positions.max() < 0 or (one_is_plain and positions.min() < 0):
+        advice = (
+            "; nothing says which number each name stands for. List the names in their order with states= "
+            "and actions= when reading them, or pass an array, such as agent.policy, to go by index"
+        )
+        raise ValueError(
+            f"the {what} {source!r} cannot be matched by label with {target!r}{advice * are_names}"
+        )
+    return None if one_is_plain and (positions == np.arange(len(target))).all() else positions
+
+
+def _as_numbers(labels: Labels, other: Labels) -> Labels:
+    """Text such as "7" as the integers that it spells, if the other labels are integers."""
+    are_digits = all(type(label) is str and re.fullmatch("0|-?[1-9][0-9]*", label) for label in labels)
+    is_wanted = are_digits and not any(isinstance(label, str) for label in other)
+    return Labels(map(int, labels)) if is_wanted else labels

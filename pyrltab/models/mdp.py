@@ -3,22 +3,23 @@
 import math
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from pyrltab._checks import flag, time_limit
+from pyrltab._checks import flag, is_built_in, time_limit, unknown_attribute
 from pyrltab._models import Search, expected_rewards
-from pyrltab._optional import require
+from pyrltab._optional import require_gymnasium
 from pyrltab._typing import Bools, Floats, frozen
 from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays
 from pyrltab.models.env import Env
 from pyrltab.models.function import MAX_STATES, model_from_function
 from pyrltab.models.inputs import start_distribution
 from pyrltab.models.labels import Labels, as_labels
+from pyrltab.models.nested import model_from_bare_table
 from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
 from pyrltab.models.outcomes import Outcomes as Outcomes
 
@@ -57,6 +58,7 @@ class MDP(Env):
     start: Floats
     terminal: Bools
     _episode: _Episode | None = None
+    _mask_hint = ""  # how to make its illegal pairs legal, if that can be done
 
     def __init__(
         self,
@@ -132,7 +134,7 @@ class MDP(Env):
         terminal: Any = None,
         legal: Any = None,
         max_steps: float | None = None,
-        action_first: bool = False,
+        action_first: bool | None = None,
         states: Iterable[Any] | None = None,
         actions: Iterable[Any] | None = None,
     ) -> Self:
@@ -146,6 +148,7 @@ class MDP(Env):
                 over the states that are not terminal.
             terminal: indices of the states where episodes end. Their rows of P and R are not read.
             legal: (S, A) flags; the rows of other pairs are not read.
+            action_first: must be given for a list of S matrices that are S x S, which could be either.
             states, actions: labels.
         """
         model = model_from_arrays(
@@ -154,7 +157,7 @@ class MDP(Env):
             start=start,
             terminal=terminal,
             legal=legal,
-            action_first=flag("action_first", action_first),
+            action_first=None if action_first is None else flag("action_first", action_first),
             states=states,
             actions=actions,
         )
@@ -198,18 +201,24 @@ class MDP(Env):
         """Build from the `P` table of a Gymnasium environment or id, with its start and time limit.
 
         Calling this vouches that `P` describes the environment. What is known to differ from its table,
-        such as a reward wrapper, is refused. Taxi's action mask becomes `legal` unless `action_mask=False`.
-        `start` stands in for the environment's `initial_state_distrib`.
+        such as a reward wrapper with no `P` of its own, is refused. Taxi's action mask becomes `legal` unless
+        `action_mask=False`. `start` stands in for the environment's `initial_state_distrib`.
+
+        `env` may also be `P` itself. Episodes then start by default in any state that is not terminal.
         """
-        require("gymnasium", "gym")
+        if isinstance(env, Mapping | list):
+            return cls._of(model_from_bare_table(env, start), None)
+        require_gymnasium()
         from pyrltab.models.gym_tables import vouched_table
 
-        mdp = vouched_table(env, flag("action_mask", action_mask), start)
-        return cls._of(mdp._model, mdp.max_steps)
+        table = vouched_table(env, flag("action_mask", action_mask), start)
+        mdp = cls._of(table._model, table.max_steps)
+        mdp._mask_hint = table._mask_hint
+        return mdp
 
     def to_gymnasium(self) -> Any:
         """This model as a `gymnasium.Env` with `Discrete` spaces, a `P` table and the same time limit."""
-        require("gymnasium", "gym")
+        require_gymnasium()
         from pyrltab.models.gym_export import TableEnv
 
         return TableEnv(self)
@@ -319,6 +328,9 @@ class MDP(Env):
             raise AttributeError(
                 f"an MDP's {name} is fixed; use replace(start=, max_steps=) or build another"
             )
+        is_setting = not name.startswith("_") and name not in ("step", "reset")
+        if is_setting and is_built_in(type(self)) and "outcomes" in vars(self):
+            raise unknown_attribute(self, name, ())
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:

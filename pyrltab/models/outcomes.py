@@ -52,8 +52,10 @@ def checked_model(
     source = _typed(given, n_pairs, reward_by_pair)
     is_terminal = inputs.terminal_mask(terminal, states)
     is_legal = np.ones(shape, np.bool_) if legal is None else inputs.flags("legal", legal, shape).copy()
+    distribution = None if start is None else inputs.start_distribution(start, states, is_terminal)
     if source.terminated is not None:
-        mark_evident_terminals(source, source.offsets, len(actions), is_terminal)
+        starts = None if distribution is None else distribution > 0
+        mark_evident_terminals(source, source.offsets, len(actions), starts, is_terminal)
 
     room = len(source.probability) + int(np.count_nonzero(is_terminal)) * len(actions)
     target = Outcomes(
@@ -81,7 +83,8 @@ def checked_model(
             column.resize(int(target.offsets[-1]), refcheck=False)
     if target.reward_std is not None and not target.reward_std.any():
         target = target._replace(reward_std=None)
-    distribution = inputs.start_distribution(start, states, is_terminal)
+    if distribution is None:
+        distribution = inputs.start_distribution(None, states, is_terminal)
     return Model(target, states, actions, distribution, is_terminal, is_legal)
 
 

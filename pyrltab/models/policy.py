@@ -21,15 +21,16 @@ def policy_matrix(
     *,
     needed: Bools | None = None,
     name: str = "policy",
+    hint: str = "",
 ) -> Floats:
     """A policy as a new (S, A) array of probabilities.
 
     `policy` is None (uniform over the legal actions), (S,) action indices with -1 for uniform, (S, A)
     probabilities, a dict from state label to an action label or `{action label: probability}`, or an agent
     or solution, which is aligned by label. Outside the (S,) mask `needed`, and where no action is legal,
-    a row that is missing or invalid becomes uniform.
+    a row that is missing or invalid becomes uniform. `hint` ends the error for an illegal action.
     """
-    reader = _Reader(states, actions, legal, needed, name)
+    reader = _Reader(states, actions, legal, needed, name, hint)
     if policy is None:
         return reader.uniform(slice(None))
     policy = inputs.by_label(policy, states, actions)
@@ -62,9 +63,10 @@ class _Reader:
     """Fills a matrix from any form, leaving a row of zeros where the policy gives nothing usable."""
 
     def __init__(
-        self, states: Labels, actions: Labels, legal: Bools, needed: Bools | None, name: str
+        self, states: Labels, actions: Labels, legal: Bools, needed: Bools | None, name: str, hint: str = ""
     ) -> None:
         self.states, self.actions, self.legal, self.name = states, actions, legal, name
+        self.hint = hint
         self.needed = np.logical_and(legal.any(axis=1), True if needed is None else needed)
 
     def uniform(self, rows: Any) -> Floats:
@@ -172,5 +174,5 @@ class _Reader:
             )
         action = int(is_bad.argmax())
         if row[action] > 0:
-            return f"the action {self.actions[action]!r} is illegal there"
+            return f"the action {self.actions[action]!r} is illegal there{self.hint}"
         return f"the probability of action {self.actions[action]!r} is {row[action]}"

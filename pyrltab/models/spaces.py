@@ -1,10 +1,13 @@
 """Gymnasium's discrete spaces as labels, and their members as indices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from pyrltab._typing import Bools
+from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
 
 
@@ -13,7 +16,7 @@ def space_labels(space: Any, role: str) -> Labels:
     from gymnasium import spaces
 
     if isinstance(space, spaces.Discrete):
-        return Labels.range(int(space.n), int(space.start))
+        return Labels(range(int(space.start), int(space.start + space.n)))
     if isinstance(space, spaces.Tuple):
         return Labels.product(*(space_labels(part, role) for part in space.spaces))
     if isinstance(space, spaces.Dict):
@@ -84,3 +87,53 @@ def encoder(labels: Labels) -> Callable[[Any], int] | None:
 def decoder(space: Any, labels: Labels) -> Callable[[int], Any] | None:
     """From an index to the action that the environment takes; None where they are the same."""
     return None if labels.is_default else _Decoder(space, labels).decode
+
+
+def mask_reader(space: Any, labels: Labels) -> Callable[[Any], Any] | None:
+    """From a mask as `space.sample` takes it to a flag for each action; None where they are the same."""
+    return None if labels.factors is None else partial(_read_mask, space, len(labels))
+
+
+def _read_mask(space: Any, n_actions: int, mask: Any) -> Any:
+    is_flat = isinstance(mask, np.ndarray | list | tuple) and len(mask) == n_actions and np.isscalar(mask[0])
+    return mask if is_flat else _allowed(space, mask)
+
+
+def _allowed(space: Any, mask: Any) -> Bools:
+    from gymnasium import spaces
+
+    if mask is None:
+        return np.ones(len(space_labels(space, "action")), np.bool_)
+    if isinstance(space, spaces.Discrete):
+        return _one_of(int(space.n), mask)
+    if isinstance(space, spaces.MultiBinary):
+        bits = inputs.indices("the action mask", mask, 3, space.shape)  # 2 leaves a bit free
+        return _jointly(np.array([bit != 1, bit != 0]) for bit in bits.flat)
+    if isinstance(space, spaces.Dict) and isinstance(mask, Mapping) and mask.keys() == space.keys():
+        return _jointly(_allowed(part, mask[key]) for key, part in space.items())
+    if isinstance(space, spaces.Tuple) and _has_parts(mask, len(space)):
+        return _jointly(map(_allowed, space.spaces, mask))
+    if isinstance(space, spaces.MultiDiscrete):
+        return _one_of(space.nvec, mask)
+    raise ValueError(f"the action mask {mask!r} does not fit the action space {space}")
+
+
+def _one_of(sizes: Any, mask: Any) -> Bools:
+    """A mask for one choice, or a tuple of them nested as `sizes` is."""
+    if np.ndim(sizes) == 0:
+        return inputs.flags("the action mask", mask, (int(sizes),))
+    if not _has_parts(mask, len(sizes)):
+        raise ValueError(f"the action mask must be a tuple of {len(sizes)} masks, not {mask!r}")
+    return _jointly(map(_one_of, sizes, mask))
+
+
+def _has_parts(mask: Any, count: int) -> bool:
+    return isinstance(mask, tuple | list | np.ndarray) and len(mask) == count
+
+
+def _jointly(parts: Iterable[Bools]) -> Bools:
+    """As in Gymnasium, a part that allows nothing takes its first value, unless they all allow nothing."""
+    masks = list(parts)
+    if any(mask.any() for mask in masks):
+        masks = [mask if mask.any() else np.arange(len(mask)) == 0 for mask in masks]
+    return np.ravel(reduce(np.logical_and.outer, masks))

@@ -72,7 +72,7 @@ def parameter_study(
     x = np.array(values) if is_numeric else np.arange(len(values))
     order, diverged = x.argsort(), result.diverged.sum(axis=-1)
     score = result.score(metric, over=over, confidence=confidence or 0.95)
-    is_whole = result._is_whole(metric)
+    is_whole = result._is_whole(metric, over)
     lines = (np.moveaxis(np.where(is_whole, part, np.nan), axis, -1)[..., order] for part in score)
     others = {name: labels for name, labels in result.axes.items() if name != parameter}
     names, ax = _names(others, diverged.sum(axis=axis), label), axes(ax)

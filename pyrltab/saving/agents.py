@@ -62,7 +62,7 @@ def unpack(meta: dict[str, Any], arrays: Arrays) -> Agent:
 
 def _class_named(name: str) -> type[Agent] | None:
     kind = getattr(pyrltab, name, None)
-    return kind if isinstance(kind, type) and issubclass(kind, Agent) and kind is not Agent else None
+    return kind if isinstance(kind, type) and issubclass(kind, Agent) and hasattr(kind, "_rule") else None
 
 
 def _scope(fields: dict[str, Any], arrays: Arrays) -> Scope:

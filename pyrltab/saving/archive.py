@@ -1,7 +1,7 @@
 """The container: an uncompressed ZIP of `header.json` and one `.npy` member for each array.
 
-docs/saving.md describes it. Whatever changes what a file means must raise VERSION, and keep the older
-versions readable.
+docs/saving.md describes it. Whatever changes what a file means must raise VERSION, and add a step to
+migrations.py.
 """
 
 import io
@@ -22,7 +22,7 @@ from pyrltab._typing import Array
 from pyrltab._version import __version__
 
 FORMAT = "pyrltab"
-VERSION = 1
+VERSION = 2
 HEADER = "header.json"
 
 BLOCK_BYTES = 2**20  # stays in the cache between the checksum and the copy, and lets Ctrl-C in
@@ -35,6 +35,7 @@ class Archive(NamedTuple):
     kind: str
     meta: dict[str, Any]
     arrays: dict[str, Array]
+    version: int
 
 
 def write(path: FilePath, kind: str, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
@@ -61,7 +62,7 @@ def read(path: FilePath) -> Archive:
             _check_members(members, os.fstat(file.fileno()).st_size)
             header = _read_header(members)
             arrays = {name: _read_array(members, name) for name in header["arrays"]}
-        return Archive(header["kind"], header["meta"], arrays)
+        return Archive(header["kind"], header["meta"], arrays, header["version"])
 
 
 @contextmanager

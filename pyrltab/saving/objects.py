@@ -35,10 +35,11 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Raises ValueError if the file is damaged, is not pyrltab's, or comes from a newer format version.
     """
-    from pyrltab.saving import archive
+    from pyrltab.saving import archive, migrations
 
-    kind, meta, arrays = archive.read(path)
+    kind, meta, arrays, version = archive.read(path)
     with archive.blaming(path):
         if kind not in READERS:
             raise ValueError(f"it holds a {kind!r}, and rl.load reads only {', '.join(map(repr, READERS))}")
+        migrations.upgrade(version, kind, meta, arrays)
         return importlib.import_module(READERS[kind]).unpack(meta, arrays)

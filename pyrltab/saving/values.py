@@ -63,7 +63,7 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
     if isinstance(value, np.ndarray):
         return _encode_array(value, arrays)
     if isinstance(value, Labels):
-        return _encode_labels(value, arrays)
+        return _encode_labels(value, arrays) | {"origin": value.origin}
     if isinstance(value, LabelledPolicy):
         return {"type": "policy"} | {name: encode(part, arrays) for name, part in value._asdict().items()}
     if type(value) in SETTINGS.values():
@@ -105,16 +105,18 @@ def decode(data: Any, arrays: Mapping[str, Array] | None = None) -> Any:
         return SETTINGS[kind](**parts)
     if kind == "policy":
         return LabelledPolicy(**parts)
+    if kind in ("range", "product", "labels"):
+        return Labels(_decode_labels(kind, parts), origin=parts.get("origin"))
+    raise ValueError(f"it holds a value of the unknown type {kind!r}")
+
+
+def _decode_labels(kind: str, parts: dict[str, Any]) -> Any:
     if kind == "range":
         return Labels.range(whole("the number of labels", parts["size"], 0, MAX_LABELS), parts["start"])
     if kind == "product":
         return Labels.product(*parts["factors"], keys=parts["keys"])
-    if kind == "labels":
-        items = parts["items"]
-        return Labels(
-            map(tuple, items.tolist()) if isinstance(items, np.ndarray) and items.ndim == 2 else items
-        )
-    raise ValueError(f"it holds a value of the unknown type {kind!r}")
+    items = parts["items"]
+    return map(tuple, items.tolist()) if isinstance(items, np.ndarray) and items.ndim == 2 else items
 
 
 def _encode_array(array: Array, arrays: Arrays | None) -> dict[str, Any]:

@@ -26,7 +26,8 @@ def evaluate(
     """The values of a policy, exact to rounding, and how often it visits each state.
 
     Args:
-        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit is not used.
+        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit affects only the
+            result's `value_within_limit`.
         policy: (S,) actions, (S, A) probabilities, a dict by label, an agent, a solution, or None for uniform
             over the legal actions. With a horizon, also (horizon, S) actions: a row for each step.
         gamma: the discount, from 0 to 1.
@@ -53,14 +54,15 @@ def evaluate(
                 if not np.isfinite(view.start_value(v)):
                     raise _endless(mdp, policy, chain, v)
         q = view.by_pair(view.model.choice_values(gamma, later), -np.inf)
-    visits = partial(_occupancy, mdp, policy if steps is None else steps, gamma, horizon)
-    return Evaluation(
-        mdp.states, mdp.actions, v[:-1], q, view.start_value(v), gamma, horizon, mdp.legal, visits
-    )
+    limited = mdp if mdp.max_steps and horizon is None else None
+    values = v[:-1], q, view.start_value(v), gamma, horizon, mdp.legal, limited
+    visits = partial(_occupancy, mdp, gamma, horizon)
+    return Evaluation(mdp.states, mdp.actions, *values, policy if steps is None else steps, visits)
 
 
 def _probabilities(mdp: MDP, policy: Any) -> Floats:
-    return policy_matrix(policy, mdp.states, mdp.actions, mdp.legal, needed=mdp.reachable & ~mdp.terminal)
+    needed = mdp.reachable & ~mdp.terminal
+    return policy_matrix(policy, mdp.states, mdp.actions, mdp.legal, needed=needed, hint=mdp._mask_hint)
 
 
 def _chain(view: View, policy: Any) -> Model:
@@ -91,7 +93,7 @@ def _endless(mdp: MDP, policy: Floats, chain: Model, v: Floats) -> ValueError:
     )
 
 
-def _occupancy(mdp: MDP, policy: Floats | list[Any], gamma: float, horizon: int | None) -> Floats:
+def _occupancy(mdp: MDP, gamma: float, horizon: int | None, policy: Floats | list[Any]) -> Floats:
     view = View(mdp, Crew())
     if isinstance(policy, list):
         return visits_within(gamma, mdp.start, (_chain(view, row).reversed() for row in policy))

@@ -12,6 +12,10 @@ import numpy as np
 from pyrltab._display import html_head
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models.labels import Labels
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers.limits import earned_within, optimum_within
+
+MOST_WORK_SHOWN = 10**9  # steps times outcomes; a repr must not keep anyone waiting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +63,18 @@ class _Values(_ByLabel):
     gamma: float
     horizon: int | None
     _legal: Bools
+    _limited: MDP | None  # the model, if it has a time limit and no horizon was given
+
+    @cached_property
+    def value_within_limit(self) -> float:
+        """What the policy earns from the start before the model's `max_steps`; computed when first read."""
+        mdp = self._limited
+        if mdp is None or mdp.max_steps is None:
+            return self.start_value
+        return earned_within(mdp, self._probabilities(mdp), self.gamma, mdp.max_steps)
+
+    def _probabilities(self, mdp: MDP) -> Floats:
+        raise NotImplementedError
 
     def value(self, state: Any) -> float:
         """The value of a state, by its label."""
@@ -72,6 +88,21 @@ class _Values(_ByLabel):
     def _setting(self) -> str:
         horizon = "" if self.horizon is None else f", horizon={self.horizon}"
         return f"start_value={self.start_value:.9g}, {len(self.states):,} states, gamma={self.gamma}{horizon}"
+
+    def _within_limit(self, *names: str) -> str:
+        """Those values within the time limit that would not be printed as `start_value` is."""
+        mdp = self._limited
+        if mdp is None or mdp.max_steps is None:
+            return ""
+        if mdp.max_steps * len(mdp.outcomes.probability) > MOST_WORK_SHOWN:
+            return f"; see {names[0]} for max_steps={mdp.max_steps}"
+        values = {name: getattr(self, name) for name in names}
+        if all(
+            math.isclose(value, self.start_value, rel_tol=1e-6, abs_tol=1e-8) for value in values.values()
+        ):
+            return ""
+        shown = ", ".join(f"{name}={value:.9g}" for name, value in values.items())
+        return f"; with max_steps={mdp.max_steps}, {shown}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +128,17 @@ class Solution(_Values):
     def certified(self) -> bool:
         """Whether a bound on the error was proved."""
         return math.isfinite(self.error_bound)
+
+    @cached_property
+    def optimum_within_limit(self) -> float:
+        """The most that any policy earns before the model's `max_steps`. `horizon=` finds that policy."""
+        mdp = self._limited
+        if mdp is None or mdp.max_steps is None:
+            return self.start_value
+        return optimum_within(mdp, self.gamma, mdp.max_steps)[0]
+
+    def _probabilities(self, mdp: MDP) -> Floats:
+        return np.asarray(self.policy[:, None] == np.arange(mdp.n_actions), np.float64)
 
     @cached_property
     def optimal_actions(self) -> Bools:
@@ -125,7 +167,8 @@ class Solution(_Values):
 
     def __repr__(self) -> str:
         bound = f"error_bound={self.error_bound:.2g}" if self.certified else "no certified error bound"
-        return f"Solution({self._setting()}, {bound}, iterations={self.iterations})"
+        limited = self._within_limit("value_within_limit", "optimum_within_limit")
+        return f"Solution({self._setting()}, {bound}, iterations={self.iterations}{limited})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,7 +182,11 @@ class Evaluation(_Values):
         states, actions: the model's labels.
     """
 
-    _count_visits: Callable[[], Floats]
+    _policy: Any
+    _count_visits: Callable[[Any], Floats]
+
+    def _probabilities(self, mdp: MDP) -> Floats:
+        return np.asarray(self._policy)
 
     @cached_property
     def occupancy(self) -> Floats:
@@ -147,13 +194,13 @@ class Evaluation(_Values):
 
         At gamma 1 its sum is the mean length of an episode. It is computed when first read.
         """
-        return frozen(self._count_visits())
+        return frozen(self._count_visits(self._policy))
 
     def _columns(self) -> dict[str, Array]:
         return super()._columns() | {"value": self.v, "occupancy": self.occupancy}
 
     def __repr__(self) -> str:
-        return f"Evaluation({self._setting()})"
+        return f"Evaluation({self._setting()}{self._within_limit('value_within_limit')})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,11 +14,12 @@ from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.model import View
 
 
-def start_values(mdp: MDP, policies: Any, gamma: float) -> Floats:
-    """The exact start value of each row of (N, S) actions. It runs without the GIL.
+def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = None) -> Floats:
+    """The exact start value of each row of (N, S) actions, within `horizon` steps if that is given.
 
-    Only the states that a policy reaches are read, and a row that agrees there with the row before costs
-    almost nothing. At gamma 1 a policy whose rewards never stop scores -inf or inf, or NaN if they cancel.
+    It runs without the GIL. Only the states that a policy reaches are read, and a row that agrees there with
+    the row before costs almost nothing. At gamma 1 a policy whose rewards never stop scores -inf or inf, or
+    NaN if they cancel.
     """
     gamma = number("gamma", gamma, 0, 1)
     policies = inputs.integers("policies", policies, (len(policies), mdp.n_states))
@@ -31,6 +32,9 @@ def start_values(mdp: MDP, policies: Any, gamma: float) -> Floats:
     values, solved_as = np.empty(len(policies)), np.empty(len(policies), np.int64)
     budget = 2_000_000 + 300 * model.n_outcomes * model.n_states / model.n_choices
     scorer = _solvers.PolicyScorer(model.rows, choice_of, starts, mdp.start[starts], gamma)
+    if horizon is not None:
+        scorer.score_within(policies, horizon, values)
+        return values
     scorer.score(policies, budget, values, solved_as)
 
     # What elimination found too dear goes to the general solver. Any legal action will do where none is read.

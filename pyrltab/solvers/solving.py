@@ -42,7 +42,8 @@ def solve(
     """The optimal values of a model, a policy that earns them, and a proved bound on their error.
 
     Args:
-        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit is not used.
+        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit affects only the
+            result's `value_within_limit`.
         gamma: the discount, from 0 to 1.
         method: "auto", "value-iteration", "gauss-seidel", "modified-policy-iteration" or "policy-iteration".
         tol: the error allowed in the values: by default 1e-8, or the rounding floor if that is larger.
@@ -152,5 +153,6 @@ def _report(
     horizon: int | None = None,
 ) -> Solution:
     mdp, v = view.mdp, q[view.model.best(q)]
-    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, mdp.legal
+    limited = mdp if mdp.max_steps and horizon is None else None
+    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, mdp.legal, limited
     return Solution(mdp.states, mdp.actions, *values, policy, bound, iterations)

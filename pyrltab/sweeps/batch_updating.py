@@ -82,6 +82,7 @@ def sweep_batch(
         diverged=np.zeros(shape, np.bool_),
         run_steps=steps,
         in_lanes=np.zeros(shape, np.bool_),
+        groups=np.zeros((len(METHODS), 2), np.int64),
         compiled=True,
         seconds=time.perf_counter() - began,
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pyrltab._engine import FAULTS, LANE_LIMITS, SHARED_ARRAYS, Batch, Scenario
+from pyrltab._engine import FAULTS, MOST_LANES, SHARED_ARRAYS, Batch, Scenario
 from pyrltab._pace import Pace
 from pyrltab._typing import Array, Ints
 from pyrltab.agents import faults
@@ -13,9 +13,8 @@ from pyrltab.agents.learning import enter, pace_for
 from pyrltab.models.adapt import Stepped, as_mdp
 from pyrltab.solvers import start_values
 from pyrltab.sweeps import tiers
-from pyrltab.sweeps.scenes import POLICY_METRICS, Course, Scene
+from pyrltab.sweeps.scenes import POLICY_METRICS, Course, Scene, scoring_horizon
 
-MAX_LANES = LANE_LIMITS[0]
 LANE_MEMORY = 2**31  # the bytes of tables that one thread may keep in flight
 CACHE_BYTES = 2**22
 
@@ -28,8 +27,8 @@ def run_jobs(repeats: Repeats, seeds: Ints, course: Course, report: Report) -> O
     """Run each scene so many times, each job from its own seed. The scenes share a key.
 
     `report` is told of the steps or episodes done, about twenty times a second, and may raise to stop.
-    Returns a row for each job in each metric, in "steps", "diverged", "in_lanes" and, if kept, "tables".
-    The rows of a run that diverged are NaN.
+    Returns a row for each job in each metric, in "steps", "diverged", "in_lanes" and, if kept, "totals"
+    and "tables". The rows of a run that diverged are NaN.
     """
     first, jobs, points = repeats[0][0], len(seeds), len(course.edges) - 1
     outputs: Outputs = {metric: np.empty((jobs, points)) for metric in course.metrics}
@@ -37,15 +36,17 @@ def run_jobs(repeats: Repeats, seeds: Ints, course: Course, report: Report) -> O
     outputs["in_lanes"] = np.zeros(jobs, np.bool_)
     if POLICY_METRICS & outputs.keys():
         outputs["policies"] = np.zeros((jobs, points, len(first.template._arrays["values"])), np.int32)
+    if course.needs_totals:
+        outputs["totals"] = np.zeros((jobs, 4))
     if course.keep_tables:
         outputs["tables"] = np.empty((jobs, *first.template._arrays["values"].shape))
     seeds = seeds.astype(np.uint64)
 
     if isinstance(first.stage.env, Stepped):
-        # Its masks are written into the agent, so each run needs one of its own.
+        # An environment may keep state, and its masks are written into the agent, so runs share neither.
         for job, scene in enumerate(scene for scene, count in repeats for _ in range(count)):
-            agent = scene.template.fresh()
-            enter(agent, scene.stage.env, course.max_steps, must_end=False)
+            agent, env = scene.template.fresh(), scene.new_env(int(seeds[job]))
+            scene = scene._replace(stage=enter(agent, env, course.max_steps, must_end=False))
             rows = {name: array[job : job + 1] for name, array in outputs.items()}
             _run(scene, [scene.scenario(course, agent)], seeds[job : job + 1], course, rows, report)
     else:
@@ -72,7 +73,7 @@ def _run(
 ) -> None:
     batch = Batch(scenarios, seeds, course.edges, course.by_episodes, outputs)
     size = table_bytes(scene.template)
-    width = min(MAX_LANES, LANE_MEMORY // size, len(scenarios))
+    width = min(MOST_LANES, LANE_MEMORY // size, len(scenarios))
     # A table that misses the cache gains from any company; a small one only from enough to fill vectors.
     fewest = 2 if size > CACHE_BYTES else tiers.FEWEST_IN_LANES
     if scene.in_lanes and width >= fewest:
@@ -109,10 +110,11 @@ def _score_policies(repeats: Repeats, outputs: Outputs, report: Report) -> None:
 
 def _start_values(scene: Scene, policies: Array, report: Report) -> Array:
     """In slices, because only the main thread hears Ctrl-C."""
-    mdp = as_mdp(scene.stage.given)
+    mdp, gamma = as_mdp(scene.stage.given), scene.template.gamma
+    horizon = scoring_horizon(gamma, scene.stage.limit)
     pace, first, parts = Pace(len(mdp.outcomes.probability)), 0, []
     while first < len(policies):
-        parts.append(start_values(mdp, policies[first : first + pace.steps], scene.template.gamma))
+        parts.append(start_values(mdp, policies[first : first + pace.steps], gamma, horizon))
         first += pace.steps
         pace.lap()
         report(0)

@@ -3,33 +3,34 @@
 import hashlib
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyrltab._typing import Ints
-from pyrltab._version import __version__
-from pyrltab.agents.control import QLearning
-from pyrltab.agents.worlds import Environment, environment
+from pyrltab.agents.worlds import environment
 from pyrltab.models.adapt import Stepped
 from pyrltab.models.mdp import MDP
 from pyrltab.saving import archive
+from pyrltab.sweeps.definitions import definition
 from pyrltab.sweeps.ledger import Ledger
-from pyrltab.sweeps.study import Study
+from pyrltab.sweeps.scenes import TABLE_METRICS, scoring_horizon
+from pyrltab.sweeps.study import Study, table_digest
 from pyrltab.sweeps.tally import Subtree
 
 KIND = "sweep checkpoint"
 WRITING_SHARE = 0.05  # of a sweep's time
-DRAWS_COMPARED = 4
-PROBE_STEPS = 500
 
 
 class Checkpoint:
     """`seed` is that of the sweep already in the file, or None if there is no file yet."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = path
+    def __init__(self, path: str | os.PathLike[str], key: Any) -> None:
+        if not isinstance(key, str | int | None):
+            raise TypeError(f"checkpoint_key must be text, such as 'version 2', not {key!r}")
+        self._path, self._key = path, key
         self._saved = archive.read(path) if Path(path).expanduser().exists() else None
         if self._saved is not None and self._saved.kind != KIND:
             raise ValueError(f"{os.fspath(path)!r} holds a saved {self._saved.kind}, and is no checkpoint")
@@ -38,16 +39,22 @@ class Checkpoint:
 
     def attach(self, study: Study, ledger: Ledger, seed: int, seeds: Ints) -> None:
         """Fill the ledger from the file; or start the file, so that a bad path fails before any run."""
-        self._ledger, self._meta = ledger, _identity(study, seeds) | {"seed": seed}
+        self._study, self._ledger = study, ledger
+        self._meta: dict[str, Any] = _identity(study, len(seeds)) | {"seed": seed, "key": self._key}
+        self._meta["environment"] = [self._environment()]
         saved, self._saved = self._saved, None
         if saved is None:
             self._write()
             return
+        if saved.version == 1:
+            saved.meta["environment"] = [saved.meta.get("environment")]
+            saved.meta["terminal states"] = self._meta["terminal states"]
+        if self._meta["environment"][0] in saved.meta.get("environment", ()):
+            self._meta["environment"] = saved.meta["environment"]
         if differing := [name for name, value in self._meta.items() if saved.meta.get(name) != value]:
-            raise ValueError(
-                f"the checkpoint {os.fspath(self._path)!r} is from a different sweep: it differs in its "
-                f"{' and '.join(differing)}. Delete it, or choose another path"
-            )
+            raise self._refusal(differing)
+        if saved.version == 1 and _is_scored_anew(study):
+            return
         with archive.blaming(self._path):
             for name, blank in ledger.arrays.items():
                 if (saved.arrays[name].shape, saved.arrays[name].dtype) != (blank.shape, blank.dtype):
@@ -55,6 +62,34 @@ class Checkpoint:
                 ledger.arrays[name] = saved.arrays[name]
             trees = (Subtree(*row) for row in saved.arrays["subtrees"].tolist())
             ledger.forest.update(zip(trees, saved.arrays["moments"], strict=True))
+        if study.notes_tables and study.draw is not None:
+            for run in np.flatnonzero(ledger.arrays["done"][0]).tolist():
+                digest = table_digest(environment(study.draw(int(seeds[run]))))
+                if digest != ledger.arrays["environments"][0, run] or (digest == 0 and self._key is None):
+                    raise self._refusal(["environment"])
+
+    def _refusal(self, differing: list[str]) -> ValueError:
+        is_simulator = "environment" in differing and not isinstance(self._study.env, MDP)
+        return ValueError(
+            f"the checkpoint {os.fspath(self._path)!r} is from a different sweep: it differs in its "
+            f"{' and '.join(differing)}. Delete it, or choose another path"
+            + ". To say yourself which simulators are the same, use checkpoint_key="
+            * is_simulator
+        )
+
+    def _environment(self) -> str:
+        env, draw = self._study.env, self._study.draw
+        if isinstance(env, MDP):  # tables that are drawn are compared run by run
+            return _digest([True, env.fingerprint] if draw is None else [False])
+        if self._key is not None:
+            return _digest([len(env.states), len(env.actions)])
+        try:
+            return definition((draw, env.env if isinstance(env, Stepped) else env))
+        except (TypeError, OSError, RecursionError) as error:
+            raise ValueError(
+                f"a checkpoint cannot tell whether this environment has changed: {error}. Pass "
+                "checkpoint_key='version 1', and change that key whenever you change the environment"
+            ) from error
 
     def keep_up(self) -> None:
         """Write what is new, unless writing has lately taken its share of the time."""
@@ -64,7 +99,12 @@ class Checkpoint:
             self._due = began + (time.monotonic() - began) / WRITING_SHARE
 
     def flush(self) -> None:
-        if self._ledger.harvests > self._harvests and self._ledger.is_consistent:
+        """Running a simulator may fill its caches or counters, and it is the same simulator afterwards."""
+        known = list(self._meta["environment"])
+        with suppress(ValueError):
+            self._meta["environment"] = sorted({*known, self._environment()})
+        is_new = self._ledger.harvests > self._harvests or self._meta["environment"] != known
+        if is_new and self._ledger.is_consistent:
             self._write()
 
     def _write(self) -> None:
@@ -74,41 +114,33 @@ class Checkpoint:
         self._harvests = self._ledger.harvests
 
 
-def _identity(study: Study, seeds: Ints) -> dict[str, Any]:
-    """All that the results depend on, by the name to give a user when it has changed."""
+def _identity(study: Study, runs: int) -> dict[str, Any]:
+    """What the results depend on besides the environment, by the name to give a user when it has changed."""
     agents: list[Any] = []
     for scene in study.scenes:
         agent = scene.template
-        numbers = [float(value) for value in agent._settings.values()]
+        # A setting that version 1 lacked counts only where it is used, so that its digests still hold.
+        numbers = [float(value) for name, value in agent._settings.items() if name != "model" or value]
         agents += [type(agent).__name__, numbers, agent._alpha, agent._explore]
         agents += [agent._arrays.get(name) for name in ("values", "legal", "target", "behavior")]
-    course, draw = study.course, study.draw
-    envs = [study.env] if draw is None else [environment(draw(int(seed))) for seed in seeds[:DRAWS_COMPARED]]
+    course = study.course
     return {
         "agents or grid": _digest(agents),
-        "environment": _digest([draw is None, *map(_fingerprint, envs)]),
+        "terminal states": _digest([getattr(study.env, "terminal", None)]),
         "time limit": sorted({scene.stage.limit for scene in study.scenes}),
-        "runs": len(seeds),
+        "runs": runs,
         "budget or points": _digest([course.by_episodes, course.edges]),
         "metrics": list(course.metrics),
         "keep_curves": study.keep_curves,
         "keep_tables": course.keep_tables,
-        "version of pyrltab": __version__,
     }
 
 
-def _fingerprint(env: Environment) -> str:
-    """Code cannot be hashed, so a simulator is known by what it does on a seeded random walk."""
-    if isinstance(env, MDP):
-        return env.fingerprint
-    walks = set()
-    for _ in range(2):
-        log = QLearning(gamma=0, epsilon=1, seed=0).learn(env, steps=PROBE_STEPS, record=True).experience
-        assert log is not None
-        walks.add(_digest([log.state, log.reward, log.next_state, log.terminated, log.truncated]))
-    kind = type(getattr(env.env, "unwrapped", env.env) if isinstance(env, Stepped) else env).__name__
-    # One that ignores its seed never repeats a walk.
-    return _digest([kind, len(env.states), len(env.actions), walks.pop() if len(walks) == 1 else None])
+def _is_scored_anew(study: Study) -> bool:
+    """Whether a version 1 checkpoint lacks what the scores need, so that its runs must be done again."""
+    is_limited = any(scoring_horizon(scene.template.gamma, scene.stage.limit) for scene in study.scenes)
+    uses_limit = (TABLE_METRICS - {"estimate", "rms_error"}).intersection(study.course.metrics)
+    return study.course.needs_totals or bool(is_limited and uses_limit)
 
 
 def _digest(parts: list[Any]) -> str:

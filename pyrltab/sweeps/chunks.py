@@ -4,14 +4,15 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from pyrltab._engine import LANE_LIMITS
+from pyrltab._engine import MOST_LANES
 from pyrltab.models.mdp import MDP
 from pyrltab.sweeps.batches import table_bytes
 from pyrltab.sweeps.ledger import Ledger
 from pyrltab.sweeps.scenes import POLICY_METRICS, Scene
 from pyrltab.sweeps.study import Block, Chunk, Study
+from pyrltab.sweeps.tiers import FEWEST_IN_LANES, VECTOR_WIDTH
 
-LANES, LANE_BLOCK = LANE_LIMITS[:2]
+LANE_BLOCK = -(-FEWEST_IN_LANES // VECTOR_WIDTH) * VECTOR_WIDTH  # whole vectors, and enough to be worth it
 
 CHUNK_BYTES = 2**24  # what a chunk's outputs may take, unless its lanes need more
 LANE_BYTES = 2**29  # and what they may take to fill the lanes, with the tables in flight
@@ -76,9 +77,9 @@ class Planner:
 
     def _size(self, queue: Queue) -> int:
         share, timely = -(-self._left // self._workers), int(self._seconds / queue.seconds)
-        if queue.grain > 1 and share <= LANES:
+        if queue.grain > 1 and share <= MOST_LANES:
             in_blocks = -(-share // LANE_BLOCK) * LANE_BLOCK
-            return min(share if self._left < LANE_BLOCK else in_blocks, queue.most)
+            return min(share if self._left < LANE_BLOCK or LANE_BLOCK > MOST_LANES else in_blocks, queue.most)
         # Halving what is left evens out the finish, until chunks get too brief to be worth it.
         balanced = share if self._workers == 1 else max(share // 2, min(share, timely // 32))
         return min(max(min(balanced, timely) // queue.grain, 1) * queue.grain, queue.most)
@@ -101,7 +102,7 @@ def _queues(study: Study, ledger: Ledger) -> list[Queue]:
 
 def _queue(study: Study, scenes: list[Scene], drawn_bytes: int) -> Queue:
     size = drawn_bytes + sum(output_bytes(study, scene) for scene in scenes)
-    grain = LANES if any(scene.in_lanes for scene in scenes) else 1
+    grain = MOST_LANES if any(scene.in_lanes for scene in scenes) else 1
     tables = max(table_bytes(scene.template) for scene in scenes)
     fitting = max(LANE_BYTES // (size + tables), 1)
     most = fitting if fitting < grain else max(CHUNK_BYTES // size // grain, 1) * grain

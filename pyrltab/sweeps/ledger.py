@@ -16,6 +16,10 @@ def layout(study: Study) -> Layout:
     """The shape and type of each thing that is kept of a job."""
     kept: Layout = dict.fromkeys(("done", "diverged", "in_lanes"), ((), np.bool_))
     kept["steps"] = (), np.int64
+    if study.course.needs_totals:
+        kept["totals"] = (4,), np.float64
+    if study.notes_tables:
+        kept["environments"] = (), np.int64
     if study.keep_curves:
         kept |= dict.fromkeys(study.course.metrics, ((len(study.course.edges) - 1,), np.float64))
     if study.course.keep_tables:

@@ -13,7 +13,7 @@ from pyrltab._moments import moments_of
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.sweeps import statistics, tables
-from pyrltab.sweeps.scenes import TABLE_METRICS
+from pyrltab.sweeps.scenes import EPISODE_METRICS, TABLE_METRICS
 from pyrltab.sweeps.settings import Axes, describe, spell
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
@@ -64,6 +64,10 @@ class SweepResult:
     in_lanes: Bools
     compiled: bool
     seconds: float
+    groups: (
+        Ints  # (*grid, 2): settings agree in the first if gamma does, and in the second if their starts do
+    )
+    totals: Floats | None = None  # (*grid, runs, 4) under a step budget; see statistics.Totals
     moments: Floats | None = None  # (*grid, metrics, 3, points + 1), in place of the curves
     _cache: dict[str, Floats] = field(default_factory=dict, init=False)
 
@@ -105,27 +109,27 @@ class SweepResult:
         return statistics.summarise(self._moments(metric)[..., :-1], confidence)
 
     def score(self, metric: str | None = None, *, over: str = "all", confidence: float = 0.95) -> Summary:
-        """Each setting's mean `over` "all" of a run, or at its "last" point, with its interval."""
+        """Each setting's mean `over` "all" of a run, or at its "last" point, with its interval.
+
+        A run's mean "return" or "length" is that of its episodes, however they fall into bins.
+        """
         return statistics.summarise(self._score(metric, over), confidence)
 
     def best(self, metric: str | None = None, *, over: str = "all") -> dict[str, Any]:
         """The setting with the best `score`: the lowest length, error or regret, and otherwise the highest.
 
         A setting with a run that diverged is never the best. Nor is one with a run in which no episode
-        ended, if that is what `metric` measures, because its other runs would flatter it.
+        ended `over` that span, if episodes are what `metric` measures.
 
         Raises:
             ValueError: if the metric cannot rank the settings, such as the returns of prediction agents.
         """
         if (metric := self._metric(metric)) == "estimate":
             raise ValueError("a higher 'estimate' is no better; sweep with the metric 'rms_error'")
-        if metric in DISCOUNTED and len(self.axes.get("gamma", ())) > 1:
-            raise ValueError(
-                f"each gamma has its own scale of {metric!r}; select(gamma=...) first, or compare by 'return'"
-            )
+        self._require_one_scale(metric)
         self._require_an_episode(metric)
         means = statistics.mean_of(self._score(metric, over)).ravel()
-        fit = np.flatnonzero(self._is_whole(metric).ravel() & ~np.isnan(means))
+        fit = np.flatnonzero(self._is_whole(metric, over).ravel() & ~np.isnan(means))
         if not len(fit):
             raise ValueError(
                 f"no setting can be best: each has a run that diverged, or has no {metric!r}. "
@@ -134,6 +138,8 @@ class SweepResult:
         winner = fit[means[fit].argmin() if metric in COSTS else means[fit].argmax()]
         if np.count_nonzero(means[fit] == means[winner]) > 1:
             self._require_a_contest(metric, fit, means[winner])
+        if self.totals is not None and metric in EPISODE_METRICS:
+            self._require_no_doubt(metric, over, winner, statistics.Totals(*np.moveaxis(self.totals, -1, 0)))
         return self.setting(tuple(map(int, np.unravel_index(winner, self.shape))))
 
     def bias_variance(self, exact: Any) -> BiasVariance:
@@ -198,7 +204,7 @@ class SweepResult:
 
     def _by_setting(self) -> dict[str, Array]:
         """The arrays, other than the curves, that have the grid's axes."""
-        names = "tables", "diverged", "run_steps", "in_lanes", "moments"
+        names = "tables", "diverged", "run_steps", "in_lanes", "groups", "totals", "moments"
         return {name: array for name in names if (array := getattr(self, name)) is not None}
 
     def _failures(self, most: int | None) -> list[Failure]:
@@ -210,9 +216,41 @@ class SweepResult:
             raise ValueError(f"this sweep measured {', '.join(map(repr, self.metrics))}, and not {metric!r}")
         return metric or self.metrics[0]
 
-    def _is_whole(self, metric: str) -> Bools:
+    def _is_whole(self, metric: str, over: str) -> Bools:
         """Whether every run of a setting has a score."""
-        return np.asarray(self._score(metric, "all")[0] == self.runs)
+        return np.asarray(self._score(metric, over)[0] == self.runs)
+
+    def _require_one_scale(self, metric: str) -> None:
+        gammas, starts = np.ptp(self.groups.reshape(-1, 2), axis=0)
+        if gammas and metric in DISCOUNTED:
+            raise ValueError(
+                f"each gamma has its own scale of {metric!r}; select one gamma first, or compare by 'return'"
+            )
+        if starts and metric not in DISCOUNTED:
+            raise ValueError(
+                f"exploring starts begin episodes elsewhere, so their {metric!r} is that of another task; "
+                "compare with metrics='regret'"
+            )
+
+    def _require_no_doubt(self, metric: str, over: str, winner: int, totals: statistics.Totals) -> None:
+        """Refuse a winner that would lose if long episodes which had not ended were counted as they stood."""
+        open_steps = self.x[-1] - totals.lengths
+        so_far = totals.open_return if metric == "return" else open_steps
+        if over == "all":
+            ended, is_long = (
+                totals.returns if metric == "return" else totals.lengths,
+                2 * open_steps > self.x[-1],
+            )
+            means = ((ended + is_long * so_far) / (totals.episodes + is_long)).mean(axis=-1)
+        else:
+            is_long = open_steps >= np.diff(self.x, prepend=0)[-1]
+            means = (self._score(metric, over)[1] + (is_long * so_far).sum(axis=-1)) / self.runs
+        merits = -means.ravel() if metric in COSTS else means.ravel()
+        if is_long.any() and (merits > merits[winner] + 1e-9 * abs(merits[winner])).any():
+            raise ValueError(
+                f"which setting has the best {metric!r} depends on episodes that had not ended. Lengthen "
+                "the runs, use fewer points, count episodes= in place of steps=, or compare by 'reward'"
+            )
 
     def _require_a_contest(self, metric: str, fit: Ints, score: float) -> None:
         """Refuse a tie that says nothing about the settings."""
@@ -242,7 +280,15 @@ class SweepResult:
         return self._cache[metric]
 
     def _score(self, metric: str | None, over: str) -> Floats:
-        return self._moments(metric)[..., -1 if choice("over", over, ("all", "last")) == "all" else -2]
+        metric, is_last = self._metric(metric), choice("over", over, ("all", "last")) == "last"
+        if is_last or self.totals is None or metric not in EPISODE_METRICS:
+            return self._moments(metric)[..., -2 if is_last else -1]
+        if (key := f"{metric} of each run") not in self._cache:
+            totals = statistics.Totals(*np.moveaxis(self.totals, -1, 0))
+            with np.errstate(invalid="ignore"):
+                means = (totals.returns if metric == "return" else totals.lengths) / totals.episodes
+            self._cache[key] = self._reduce(means, np.ones(1))[..., 0]
+        return self._cache[key]
 
     def _reduce(self, values: Floats, weights: Floats) -> Floats:
         moments = [

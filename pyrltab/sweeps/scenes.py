@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab._engine import LANE_LIMITS, LANE_RULES, Scenario
+from pyrltab._checks import MAX_COUNT
+from pyrltab._engine import LANE_RULES, MOST_LANE_ACTIONS, Scenario
 from pyrltab._typing import Array, Floats, Ints
 from pyrltab.agents import memory
 from pyrltab.agents.base import Agent
@@ -13,6 +14,8 @@ from pyrltab.agents.learning import enter
 from pyrltab.agents.worlds import Environment, Stage, require_an_end
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
+from pyrltab.solvers import evaluate, solve
+from pyrltab.solvers.limits import optimum_within
 from pyrltab.sweeps import tiers
 
 METRICS = {
@@ -25,8 +28,10 @@ METRICS = {
     "policy_value": "value of the greedy policy",
     "regret": "regret of the greedy policy",
 }
+EPISODE_METRICS = frozenset(("return", "length"))
 POLICY_METRICS = frozenset(("policy_value", "regret"))
 TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error"}
+TIE = 1e-12  # relative; action values this close differ only by rounding
 
 
 class Course(NamedTuple):
@@ -41,6 +46,11 @@ class Course(NamedTuple):
     @property
     def unit(self) -> str:
         return "episodes" if self.by_episodes else "steps"
+
+    @property
+    def needs_totals(self) -> bool:
+        """Bins of steps hold unequal numbers of episodes, so a mean over episodes cannot be had from them."""
+        return not self.by_episodes and not EPISODE_METRICS.isdisjoint(self.metrics)
 
 
 class Truth(NamedTuple):
@@ -57,6 +67,7 @@ class Scene(NamedTuple):
     truth: Truth
     key: tuple[Any, ...]  # scenes with equal keys can run in one batch
     in_lanes: bool
+    new_env: Any = None  # for a stepped environment, the function of a run's seed that gives it its own
 
     def scenario(self, course: Course, template: Agent | None = None) -> Scenario:
         """The engine's view. A simulator's memory belongs to one scenario, so each thread needs its own."""
@@ -70,11 +81,16 @@ class Scene(NamedTuple):
         return Scenario(template, self.stage.world(template), self.truth.optimal, scored, exact, start)
 
 
+def scoring_horizon(gamma: float, limit: int | None) -> int | None:
+    """The steps within which a policy is scored. At gamma 1 only the time limit makes it hurry."""
+    return limit if gamma == 1 and limit != MAX_COUNT else None
+
+
 def make_scene(template: Agent, env: Environment, course: Course, truths: dict[Any, Any]) -> Scene:
     """`template` is a new agent, which the scene takes over. `truths` caches exact answers."""
     stage = enter(template, env, course.max_steps, must_end=course.by_episodes)
     _hide_illegal_values(template._arrays)
-    truth = _truth(template, env, course.metrics, truths)
+    truth = _truth(template, stage, course.metrics, truths)
     in_lanes = _fits_lanes(template, stage)
     shapes = tuple(
         (name, array.shape) for name, array in template._arrays.items() if name not in memory.GROWING
@@ -92,7 +108,7 @@ def scenes_like(firsts: list[Scene], env: Environment, course: Course) -> list[S
     truths: dict[Any, Any] = {}
     stages: dict[int, Stage] = {}
     scenes = []
-    for template, first_stage, _, key, in_lanes in firsts:
+    for template, first_stage, _, key, in_lanes, _ in firsts:
         settings = template._settings
         if (
             not is_alike
@@ -108,7 +124,7 @@ def scenes_like(firsts: list[Scene], env: Environment, course: Course) -> list[S
         if first_stage.can_end and not stage.can_end:
             require_an_end(template, stage, template._arrays)
             stage.can_end = True
-        scenes.append(Scene(template, stage, _truth(template, env, course.metrics, truths), key, in_lanes))
+        scenes.append(Scene(template, stage, _truth(template, stage, course.metrics, truths), key, in_lanes))
     return scenes
 
 
@@ -136,11 +152,13 @@ def _fits_lanes(template: Agent, stage: Stage) -> bool:
     is_bounded = stage.env._table.is_bounded and bool(np.abs(template._options["initial"]).max() < 1e100)
     # Lanes read every action's value, where an epsilon-greedy single run reads one summary.
     reads_summaries = template._acting == "epsilon-greedy" and template._rule in ("q-learning", "sarsa")
-    return is_bounded and stage.env.n_actions <= (tiers.MOST_ACTIONS if reads_summaries else LANE_LIMITS[1])
+    return is_bounded and stage.env.n_actions <= (
+        tiers.MOST_ACTIONS if reads_summaries else MOST_LANE_ACTIONS
+    )
 
 
-def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:
-    wanted = TABLE_METRICS.intersection(metrics)
+def _truth(template: Agent, stage: Stage, metrics: tuple[str, ...], truths: dict[Any, Any]) -> Truth:
+    env, wanted = stage.given, TABLE_METRICS.intersection(metrics)
     if not wanted:
         return Truth()
     if not isinstance(env, MDP):
@@ -156,16 +174,22 @@ def _truth(template: Agent, env: Environment, metrics: tuple[str, ...], truths: 
         )
     if wanted <= {"estimate", "policy_value"}:
         return Truth()
-    key = (id(env), template.gamma, None if is_control else template.policy.tobytes())  # type: ignore[attr-defined]
+    horizon = scoring_horizon(template.gamma, stage.limit)
+    key = (id(env), template.gamma, horizon, None if is_control else template.policy.tobytes())  # type: ignore[attr-defined]
     if key not in truths:
-        truths[key] = env, _solved(env, template.gamma, None if is_control else template)
-    truth: Truth = truths[key][1]
-    return truth if "optimal_action" in wanted else truth._replace(optimal=None)
+        # Agents look past a time limit, so their values are held against those without one.
+        is_needed = horizon is None or "rms_error" in wanted
+        truth = _solved(env, template.gamma, None if is_control else template) if is_needed else Truth()
+        if horizon is not None and wanted & {"regret", "optimal_action"}:
+            best, q = optimum_within(env, 1, horizon)
+            top = q.max(axis=1, keepdims=True)
+            truth = Truth(truth.values, best, (q >= top - TIE * np.abs(top)).astype(np.float64))
+        truths[key] = env, truth
+    known: Truth = truths[key][1]
+    return known if "optimal_action" in wanted else known._replace(optimal=None)
 
 
 def _solved(mdp: MDP, gamma: float, follower: Agent | None) -> Truth:
-    from pyrltab.solvers import evaluate, solve
-
     if follower is not None:
         evaluation = evaluate(mdp, follower, gamma)
         return Truth(evaluation.v, evaluation.start_value)

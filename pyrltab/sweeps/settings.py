@@ -1,6 +1,5 @@
 """From agents and a grid to the list of settings that a sweep runs."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyrltab.agents.base import Agent
+from pyrltab.agents.subclasses import refuse_overrides
 
 AGENT_AXIS = "agent"
 
@@ -24,6 +24,7 @@ def named_agents(agent: Any) -> dict[Any, Agent]:
             raise TypeError(
                 f"expected an agent, such as rl.QLearning(gamma=0.9), or a dict of them, not {template!r}"
             )
+        refuse_overrides(template, "a sweep", "act", "update", "end_episode", "learn")
     return named
 
 
@@ -59,7 +60,7 @@ def make_agents(agent: Any, labels: Axes, values: Axes) -> Iterator[tuple[dict[s
     pairs = itertools.product(named_agents(agent).values(), each_setting(values))
     for setting, (template, changes) in zip(each_setting(labels), pairs, strict=True):
         with blaming(setting):
-            made = _changed(template, changes)
+            made = template.fresh(**changes, seed=0)
         yield setting, made
 
 
@@ -88,21 +89,6 @@ def spell(value: Any) -> str:
     return text if len(text) <= 100 else f"{text[:97]}..."
 
 
-def _exploration_fields(agent: Agent) -> list[str]:
-    explore = agent._options.get("explore")
-    return [] if explore is None else [field.name for field in dataclasses.fields(explore)]
-
-
 def _hyperparameters(agent: Agent) -> list[str]:
     fixed = ("seed", "n_states", "n_actions")
-    return [
-        name for name in dict.fromkeys([*agent._options, *_exploration_fields(agent)]) if name not in fixed
-    ]
-
-
-def _changed(agent: Agent, changes: dict[str, Any]) -> Agent:
-    inner = {name: changes[name] for name in changes.keys() - agent._options.keys()}
-    if inner:
-        explore = dataclasses.replace(changes.get("explore", agent._options["explore"]), **inner)
-        changes = {name: changes[name] for name in changes.keys() - inner.keys()} | {"explore": explore}
-    return agent.fresh(**changes, seed=0)
+    return [name for name in dict.fromkeys([*agent._options, *agent._tunable]) if name not in fixed]

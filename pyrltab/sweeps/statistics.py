@@ -34,6 +34,15 @@ class BiasVariance(NamedTuple):
     bias_error: Floats
 
 
+class Totals(NamedTuple):
+    """Each run's sums over the episodes that ended, and what the one that was left open had earned."""
+
+    episodes: Floats
+    lengths: Floats
+    returns: Floats
+    open_return: Floats
+
+
 def mean_of(moments: Floats) -> Floats:
     """Moments have a leading axis of count, sum, and sum of squared deviations."""
     with np.errstate(invalid="ignore"):

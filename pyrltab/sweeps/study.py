@@ -14,6 +14,7 @@ from pyrltab._typing import Ints
 from pyrltab.agents.base import Agent
 from pyrltab.agents.worlds import Environment, environment
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.mdp import MDP
 from pyrltab.sweeps import tally
 from pyrltab.sweeps.batches import Outputs, Repeats, Report, run_jobs
 from pyrltab.sweeps.scenes import Course, Scene, make_scene, scenes_like
@@ -57,33 +58,69 @@ def drawer(env: Any) -> Draw | None:
     return None if isinstance(env, type) else env
 
 
+def table_digest(env: Environment | None) -> np.int64:
+    """Stands for a table, with its time limit and terminal states. It is 0 for a simulator."""
+    if not isinstance(env, MDP):
+        return np.int64(0)
+    import hashlib
+
+    digest = hashlib.sha256(f"{env.fingerprint} {env.max_steps}".encode() + env.terminal.tobytes())
+    return np.int64(int.from_bytes(digest.digest()[:8], signed=True))
+
+
 def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:
     return function(seed=seed)
+
+
+def _copies(env: Environment, draw: Draw | None = None) -> Callable[[int], Environment] | None:
+    """What gives each job its own stepped environment. One that was drawn has already had the run's seed."""
+    if not isinstance(env, Stepped):
+        return None
+    from pyrltab.sweeps.copies import Copier
+
+    try:
+        copier = Copier(env.env)
+    except TypeError:
+        if draw is None:
+            raise
+        return lambda seed: environment(draw(seed))
+    return lambda seed: env._replace(env=copier.copy(None if draw else seed))
 
 
 class Study:
     """`env` is the first run's environment, if `draw` gives each its own."""
 
     def __init__(
-        self, env: Any, draw: Draw | None, course: Course, keep_curves: bool, agents: Iterable[Agent] = ()
+        self,
+        env: Any,
+        draw: Draw | None,
+        course: Course,
+        keep_curves: bool,
+        is_checkpointed: bool,
+        agents: Iterable[Agent] = (),
     ) -> None:
         self.env: Environment = environment(env)
         self.draw, self.course, self.keep_curves = draw, course, keep_curves
+        # A checkpoint knows a drawn table by the digest that its run reports.
+        self.notes_tables = is_checkpointed and draw is not None and isinstance(self.env, MDP)
         self.scenes: list[Scene] = []
         self._truths: dict[Any, Any] = {}
         # The user's Python code may keep state, so only one thread at a time is inside it.
         self._user_code = threading.Lock()
+        self._copies = _copies(self.env) if draw is None else None
         for agent in agents:
             self.add(agent)
 
     def add(self, agent: Agent) -> None:
         """Take over a new agent as the next setting, having checked that it can run here."""
-        self.scenes.append(make_scene(agent, self.env, self.course, self._truths))
+        self.scenes.append(
+            make_scene(agent, self.env, self.course, self._truths)._replace(new_env=self._copies)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         env = self.env.env if isinstance(self.env, Stepped) else self.env
         agents = [scene.template.fresh() for scene in self.scenes]
-        return Study, (env, self.draw, self.course, self.keep_curves, agents)
+        return Study, (env, self.draw, self.course, self.keep_curves, self.notes_tables, agents)
 
     def run(self, chunk: Chunk, seeds: list[Ints], report: Report) -> Harvest:
         """`seeds` has those of each block's runs."""
@@ -92,6 +129,8 @@ class Study:
             repeats += self._repeats(block, block_seeds, report)
             job_seeds += [block_seeds] * len(block.settings)
         rows = self._run_jobs(repeats, np.concatenate(job_seeds), report)
+        if self.notes_tables:
+            rows["environments"] = np.array([table_digest(scene.stage.given) for scene, _ in repeats])
         forest = {} if self.keep_curves else self._reduce(chunk, rows)
         return Harvest(rows, forest, time.perf_counter() - began)
 
@@ -104,11 +143,15 @@ class Study:
             with self._user_code:
                 report(0)
                 env = environment(self.draw(seed))
+                new_env = _copies(env, self.draw)
             if self.course.keep_tables and (env.states, env.actions) != (self.env.states, self.env.actions):
                 raise ValueError(
                     f"keep_tables needs the same states and actions in every run, but seed {seed} drew others"
                 )
-            by_run.append(scenes_like(firsts, env, self.course))
+            scenes = scenes_like(firsts, env, self.course)
+            by_run.append(
+                scenes if new_env is None else [scene._replace(new_env=new_env) for scene in scenes]
+            )
         return [(scene, 1) for by_setting in zip(*by_run, strict=True) for scene in by_setting]
 
     def _run_jobs(self, repeats: Repeats, seeds: Ints, report: Report) -> Outputs:

@@ -47,6 +47,7 @@ def sweep(
     threads: int | None = None,
     executor: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_key: str | None = None,
     progress: bool | None = None,
 ) -> SweepResult:
     """Run every setting of an agent from `runs` seeds, for so many `episodes` or `steps` each.
@@ -56,6 +57,7 @@ def sweep(
     Args:
         agent: a template, which is left untouched; or a dict of them by name, which adds a leading axis.
         env: anything that `learn` takes; or a function of a run's seed that returns its environment.
+            One that is stepped in Python is copied for each run, and left untouched.
         grid: `{hyperparameter: values}`. Every combination is run. Values in a dict are labelled by its keys.
         max_steps: replaces the time limit; `math.inf` lifts a table's.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
@@ -69,6 +71,8 @@ def sweep(
         threads: by default one for each core. With an executor, how many tasks that can run at once.
         executor: a `concurrent.futures` executor or a Dask `Client`, to run on instead of threads.
         checkpoint: a file that finished work is saved to, and that the same call resumes from.
+        checkpoint_key: your name for this version of a simulator. A checkpoint compares it in place of the
+            simulator's code and state, and asks for one if it cannot read those.
         progress: draw a bar. By default, only for long work on a terminal.
 
     Raises:
@@ -87,14 +91,14 @@ def sweep(
     )
     axes, values = settings.read_grid(agent, grid)
     n_settings = whole("the number of settings", math.prod(map(len, axes.values())), 1, MAX_SETTINGS)
-    saved = None if checkpoint is None else _open_checkpoint(checkpoint)
+    saved = _open_checkpoint(checkpoint, checkpoint_key)
     seed = choose_seed(seed, *(template._options["seed"] for template in templates), saved and saved.seed)
 
     draw = drawer(env)
     first_env = environment(env if draw is None else draw(int(run_seeds(seed, 1)[0])))
     if metrics is None and _is_continuing(first_env, max_steps):
         course = course._replace(metrics=("reward", *course.metrics))
-    study = Study(first_env, draw, course, flag("keep_curves", keep_curves))
+    study = Study(first_env, draw, course, flag("keep_curves", keep_curves), saved is not None)
     for setting, made in settings.make_agents(agent, axes, values):
         with settings.blaming(setting):
             study.add(made)
@@ -125,10 +129,14 @@ def _is_continuing(env: Environment, max_steps: float | None) -> bool:
     return isinstance(env, MDP) and not limit and not env.outcomes.terminated.any()
 
 
-def _open_checkpoint(path: str | os.PathLike[str]) -> Any:
+def _open_checkpoint(path: str | os.PathLike[str] | None, key: Any) -> Any:
+    if path is None:
+        if key is not None:
+            raise ValueError("checkpoint_key needs a checkpoint=")
+        return None
     from pyrltab.sweeps.checkpoints import Checkpoint
 
-    return Checkpoint(path)
+    return Checkpoint(path, key)
 
 
 def _require_room(study: Study, n_settings: int, runs: int, threads: int) -> None:
@@ -171,10 +179,19 @@ def _result(
         diverged=kept["diverged"],
         run_steps=kept["steps"],
         in_lanes=kept["in_lanes"],
+        groups=_groups(study).reshape(*shape, 2),
+        totals=kept.get("totals"),
         compiled=not isinstance(study.env, Stepped),
         seconds=seconds,
         moments=moments,
     )
+
+
+def _groups(study: Study) -> Ints:
+    """(settings, 2), a number for each gamma, and whether episodes begin at random pairs."""
+    settings = [scene.template._settings for scene in study.scenes]
+    gammas = np.unique([own["gamma"] for own in settings], return_inverse=True)[1]
+    return np.column_stack([gammas, [own["exploring_starts"] for own in settings]]).astype(np.int64)
 
 
 def _warn_of_divergence(result: SweepResult) -> None:

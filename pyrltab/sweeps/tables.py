@@ -66,12 +66,12 @@ def _overview(result: "SweepResult") -> tuple[str, list[str], list[list[str]]]:
     rows = []
     for index in itertools.islice(np.ndindex(result.shape), ROWS_SHOWN):
         cells = [spell(value) for value in result.setting(index).values()]
-        cells += [_cell(score, index, result.runs - diverged[index]) for score in scores]
+        cells += [score_text(score, index, result.runs - diverged[index]) for score in scores]
         rows.append([*cells, f"{diverged[index]:,}"][: len(header)])
     return caption, header, rows + [["..."] * len(header)] * (n_settings > ROWS_SHOWN)
 
 
-def _cell(score: Summary, index: tuple[int, ...], finished: int) -> str:
+def score_text(score: Summary, index: tuple[int, ...], finished: int) -> str:
     if finished and not score.n[index]:
         return "no episode ended"
     caveat = f" ({score.n[index]:,} of the runs)" if score.n[index] < finished else ""

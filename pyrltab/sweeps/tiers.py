@@ -17,16 +17,16 @@ TIER = choice(
 )
 
 _MODULE = importlib.import_module(f"pyrltab._lanes_{TIER}")
-LANES = _MODULE.LANES
+LANES, VECTOR_WIDTH = _MODULE.LANES, _MODULE.VECTOR_WIDTH
 
 # By lanes to a vector: with fewer runs than the first number, single runs are quicker than lanes, and so are
 # those of Q-learning and SARSA with more actions than the second. One lane to a vector never pays.
-FEWEST_IN_LANES, MOST_ACTIONS = {1: (64, 4), 2: (12, 6), 4: (5, 10), 8: (6, 16)}[_MODULE.VECTOR_WIDTH]
+FEWEST_IN_LANES, MOST_ACTIONS = {1: (64, 4), 2: (12, 6), 4: (5, 10), 8: (6, 16)}[VECTOR_WIDTH]
 
 
 def describe_tier() -> str:
     is_arm = platform.machine().lower() in ("aarch64", "arm64")
-    return f"{TIER} (NEON)" if is_arm and _MODULE.VECTOR_WIDTH > 1 else TIER
+    return f"{TIER} (NEON)" if is_arm and VECTOR_WIDTH > 1 else TIER
 
 
 def show_config() -> None:

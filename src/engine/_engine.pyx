@@ -24,6 +24,8 @@ from streams cimport *
 
 import numpy as np
 
+from pyrltab.models.env import bad_reward
+
 
 cdef extern from "cpu.h":
     bint rl_has_avx2()
@@ -55,9 +57,11 @@ RULES = {
     "rollout": ROLLOUT,
 }
 LANE_RULES = frozenset(name for name, rule in RULES.items() if rule <= DIFFERENTIAL_SARSA)
-LANE_LIMITS = (MAX_LANES, MAX_LANE_ACTIONS)
+MOST_LANES = MAX_LANES
+MOST_LANE_ACTIONS = MAX_LANE_ACTIONS
 ACTING = {"epsilon-greedy": EPSILON_GREEDY, "softmax": SOFTMAX, "ucb": UPPER_BOUND, "fixed": FIXED_POLICY}
 TRACES = {"accumulating": ACCUMULATING, "replacing": REPLACING, "dutch": DUTCH}
+MODELS = {"counts": EVERY_OUTCOME, "recent": RECENT_OUTCOMES, "last": LAST_OUTCOME}
 SHAPES = {
     "constant": CONSTANT,
     "linear": LINEAR,

@@ -130,12 +130,20 @@ cdef inline bint is_exploring_start(const Agent* agent) noexcept nogil:
     return agent.settings.exploring_starts and agent.progress.n_entries == 0
 
 
+cdef inline int64_t planned_action(const Agent* agent, int64_t state) noexcept nogil:
+    """The action for this step of a rollout, or -1 if a mask rules it out."""
+    cdef int64_t action = agent.actions_by_step[agent.progress.n_summed * agent.settings.n_states + state]
+    return action if agent.legal == NULL or agent.legal[pair_of(agent, state, action)] else -1
+
+
 cdef inline int64_t choose(Rule rule, Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
     """One draw settles the action, whatever the policy, so that lanes stay in step with single runs."""
     if rule == ANY_RULE:
         rule = agent.settings.rule
     if rule == MONTE_CARLO and is_exploring_start(agent):
         return any_legal(agent, state, bits)
+    if rule == ROLLOUT and agent.actions_by_step != NULL and planned_action(agent, state) >= 0:
+        return planned_action(agent, state)
     if rule != TD_ZERO and usually(agent.settings.acting == EPSILON_GREEDY):
         if has_traces(rule):
             return epsilon_greedy_action(agent, state, bits, True)
@@ -151,6 +159,8 @@ cdef inline double acting_probability(Agent* agent, int64_t state, int64_t actio
     cdef double total
     if is_exploring_start(agent):
         return 1.0 / count_legal(agent, state)
+    if agent.actions_by_step != NULL and planned_action(agent, state) >= 0:
+        return 1.0
     if agent.settings.acting == FIXED_POLICY:
         return target_probability(agent, state, action) if agent.behavior == NULL else agent.behavior[pair]
     if agent.settings.acting == EPSILON_GREEDY and agent.greedy != NULL:

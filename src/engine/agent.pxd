@@ -42,6 +42,11 @@ cdef enum TraceKind:
     REPLACING
     DUTCH
 
+cdef enum ModelKind:
+    EVERY_OUTCOME
+    RECENT_OUTCOMES
+    LAST_OUTCOME
+
 cdef enum Fault:
     NO_FAULT
     DIVERGED
@@ -128,6 +133,7 @@ cdef struct Settings:
     Rule rule
     Acting acting
     TraceKind trace
+    ModelKind model
     int64_t n_states
     int64_t n_actions
     int64_t n
@@ -219,11 +225,13 @@ cdef struct Agent:
     Memory* memories
     int64_t memory_capacity
     PairModel* model
+    uint8_t* surprises
     int32_t* modelled
     int32_t* predecessors
     int64_t* queue
     double* discounted_returns
     uint8_t* truncations
+    const int32_t* actions_by_step  # NULL unless a rollout's policy has a row for each step
 
 
 cdef inline bint is_differential(Rule rule) noexcept nogil:

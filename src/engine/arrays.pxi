@@ -61,6 +61,7 @@ cdef int bind_arrays(Agent* agent, dict arrays, Regions* regions) except -1:
     agent.trace_rates = <double*>learned(arrays, "trace_rates", 8 * cells, regions)
     agent.returns = <Returns*>learned(arrays, "returns", cells * sizeof(Returns), regions)
     agent.model = <PairModel*>learned(arrays, "model", pairs * sizeof(PairModel), regions)
+    agent.surprises = <uint8_t*>learned(arrays, "surprises", pairs, regions)
     agent.predecessors = <int32_t*>learned(arrays, "predecessors", 4 * states, regions)
 
     agent.weights = <double*>address_of(arrays["weights"], 8 * agent.settings.n_actions)
@@ -69,6 +70,8 @@ cdef int bind_arrays(Agent* agent, dict arrays, Regions* regions) except -1:
     agent.queue = <int64_t*>address_of(arrays.get("queue"), 8 * pairs)
     agent.discounted_returns = <double*>address_of(arrays.get("discounted_returns"), 8 * scores)
     agent.truncations = <uint8_t*>address_of(arrays.get("truncations"), scores)
+    by_step = arrays.get("actions_by_step")
+    agent.actions_by_step = <int32_t*>address_of(by_step, 0 if by_step is None else 4 * len(by_step) * states)
 
     agent.legal = <uint8_t*>address_of(arrays.get("legal"), pairs)
     agent.choices = <int32_t*>address_of(arrays.get("choices"), 4 * pairs)

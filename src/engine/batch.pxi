@@ -1,5 +1,8 @@
 # Many runs on one thread: each starts as a copy of a template, and leaves a curve of each metric asked for.
 
+cdef int64_t CELLS_PER_SLICE = 1 << 24
+
+
 # Rows are jobs, and columns points. A pointer is NULL if nobody asked for it.
 cdef struct Outputs:
     double* returns
@@ -10,6 +13,7 @@ cdef struct Outputs:
     double* estimates
     int32_t* policies
     double* tables
+    double* totals  # the episodes that ended, their steps and returns, and the open one's return
     int64_t* steps
     int64_t* faults  # the fault and its detail
 
@@ -29,7 +33,8 @@ cdef class Batch:
     cdef Outputs outputs
     cdef Run runs[MAX_LANES]
     cdef RunLanes run_lanes
-    cdef int64_t n_runs, n_jobs, n_points, next_job, fewest_in_lanes
+    cdef Crew crew
+    cdef int64_t n_runs, n_jobs, n_points, next_job, fewest_in_lanes, cells_handled
     cdef readonly int64_t work_done  # steps or episodes, whichever the budget counts
 
     def __cinit__(self, list scenarios not None, seeds, edges, bint by_episodes, dict outputs not None):
@@ -57,6 +62,7 @@ cdef class Batch:
             <double*>address_of(arrays.get("estimate"), 8 * points),
             <int32_t*>address_of(arrays.get("policies"), 4 * points * agent.settings.n_states),
             <double*>address_of(arrays.get("tables"), 8 * self.n_jobs * count_cells(agent)),
+            <double*>address_of(arrays.get("totals"), 32 * self.n_jobs),
             <int64_t*>address_of(arrays["steps"], 8 * self.n_jobs),
             <int64_t*>address_of(arrays["faults"], 16 * self.n_jobs),
         )
@@ -89,13 +95,14 @@ cdef class Batch:
     cdef void work(self, int64_t steps) noexcept nogil:
         cdef const Outputs* out = &self.outputs
         cdef bint reads_tables = out.errors != NULL or out.estimates != NULL or out.policies != NULL
-        cdef Crew crew = Crew(
+        cdef int64_t index, kept = 0
+        self.cells_handled = 0
+        self.crew = Crew(
             &self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point,
             reads_tables,
         )
-        cdef int64_t index, kept = 0
         if self.run_lanes != NULL and self.n_runs >= self.fewest_in_lanes:
-            self.run_lanes(&crew, max(steps // self.n_runs, 1))
+            self.run_lanes(&self.crew, max(steps // self.n_runs, 1))
         elif self.n_runs > 0:
             self.work_alone(&self.runs[0], steps)
         for index in range(self.n_runs):
@@ -110,7 +117,7 @@ cdef class Batch:
         if run.summaries_stale:
             rescan_all(run.agent)
             run.summaries_stale = False
-        while steps > 0:
+        while steps > 0 and self.cells_handled < CELLS_PER_SLICE:
             allowed = min(steps, run.steps_left)
             later, run.steps_left = run.steps_left - allowed, allowed
             perform(&task)
@@ -119,6 +126,12 @@ cdef class Batch:
             if not self.move_on(run):
                 break
 
+    cdef inline void count_table(self, const Agent* agent) noexcept nogil:
+        """Copying or scoring a large table takes far longer than a step, so it can end the slice."""
+        self.cells_handled += count_cells(agent)
+        if self.cells_handled >= CELLS_PER_SLICE:
+            self.crew.fewest = MAX_LANES + 1
+
     cdef bint take_job(self, Run* run) noexcept nogil:
         if self.next_job == self.n_jobs:
             run.job = -1
@@ -126,6 +139,7 @@ cdef class Batch:
         cdef const Setup* setup = self.setups[self.next_job]
         if run.agent != setup.template:
             copy_template(run.agent, setup, self.run_lanes == NULL)
+            self.count_table(run.agent)
         restart(run.agent, self.seeds[self.next_job])
         self.world.prepare()
         run.sampler, run.marks, run.time_limit = setup.sampler, setup.marks, setup.time_limit
@@ -181,6 +195,13 @@ cdef class Batch:
             score(run.agent, self.setups[run.job], out, at)
         if out.policies != NULL:
             read_policy(run.agent, out.policies + at * run.agent.settings.n_states)
+        if self.crew.points_read_tables:
+            self.count_table(run.agent)
+        if out.totals != NULL:
+            out.totals[4 * run.job] += run.tally.episodes
+            out.totals[4 * run.job + 1] += run.tally.lengths
+            out.totals[4 * run.job + 2] += run.tally.returns
+            out.totals[4 * run.job + 3] = open_return
         out.steps[run.job] += steps
         self.work_done += self.point_size(run)
         run.carried_return = open_return

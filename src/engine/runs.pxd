@@ -41,7 +41,7 @@ ctypedef void (*ClosePoint)(void* batch, Run* run) noexcept nogil
 cdef struct Crew:
     Run* runs
     int64_t n_runs
-    int64_t fewest  # lanes stop early when fewer runs than this are left
+    int64_t fewest  # lanes stop early when fewer runs than this are left; it may rise while they run
     void* batch
     SettleStep settle_step
     ClosePoint close_point

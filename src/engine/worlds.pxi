@@ -58,11 +58,11 @@ cdef class PythonWorld(World):
     cdef double seed_source
     cdef bint seeded
     cdef Core core
-    cdef object reset, step, encode, decode, error
+    cdef object reset, step, encode, decode, read_mask, error
 
     def __cinit__(self, stepped, Core core not None, int64_t time_limit):
         self.reset, self.step = stepped.env.reset, stepped.env.step
-        self.encode, self.decode = stepped.encode, stepped.decode
+        self.encode, self.decode, self.read_mask = stepped.encode, stepped.decode, stepped.read_mask
         self.core, self.time_limit, self.needs_gil = core, time_limit, True
         self.functions = Simulator(reset_python, step_python, <double*><void*>self, &self.seed_source, 1)
         self.simulator = &self.functions
@@ -89,7 +89,7 @@ cdef class PythonWorld(World):
         if info and not terminated and is_state(&self.core.agent, state):
             mask = info.get("action_mask")
             if mask is not None:
-                self.core.set_mask(state, mask, truncated)
+                self.core.set_mask(state, mask if self.read_mask is None else self.read_mask(mask), truncated)
         return state
 
     cdef int32_t call_reset(self, int64_t* state) except -1:
@@ -105,9 +105,13 @@ cdef class PythonWorld(World):
 
     cdef int32_t call_step(self, int64_t action, int64_t* state, double* reward) except -1:
         cdef bint terminated, truncated
-        observation, reward[0], terminated, truncated, info = self.step(
+        observation, paid, terminated, truncated, info = self.step(
             action if self.decode is None else self.decode(action)
         )
+        try:
+            reward[0] = paid
+        except TypeError:
+            raise bad_reward(paid) from None
         state[0] = self.arrive(observation, info, terminated, truncated)
         return PYRLTAB_TERMINATED if terminated else PYRLTAB_TRUNCATED if truncated else PYRLTAB_CONTINUE
 

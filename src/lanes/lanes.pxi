@@ -75,9 +75,9 @@ cdef inline void run_rule(
     Rule rule, Block* blocks, int n_blocks, Plan* plan, const Crew* crew, int64_t width
 ) noexcept nogil:
     # With fewer runs than this left, the caller does better to pack them again.
-    cdef int64_t fewest = max(crew.fewest, (n_blocks - 1) * WIDTH + 1)
+    cdef int64_t fewest = (n_blocks - 1) * WIDTH + 1
     while plan.n_active > 0:
-        if plan.n_active < fewest:
+        if plan.n_active < max(fewest, crew.fewest):
             stop_after_next_step(blocks, n_blocks, plan)
         step_blocks(rule, blocks, n_blocks, plan, crew, width)
 

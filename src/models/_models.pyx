@@ -129,36 +129,43 @@ def copy_checked(
     return NO_FAULT, 0, 0
 
 
-def mark_evident_terminals(outcomes, const int64_t[::1] offsets, Py_ssize_t n_actions, uint8_t[::1] terminal):
-    """Mark states that only end where they are for nothing, or have no row and are entered only to end."""
+def mark_evident_terminals(
+    outcomes, const int64_t[::1] offsets, Py_ssize_t n_actions,
+    const uint8_t[::1] starts, uint8_t[::1] terminal,
+):
+    """Mark the states that no episode acts in, and that have no rows or only rows that end there for nothing.
+
+    `starts` flags where episodes begin. If it is None, they may begin in any state that no other ends in.
+    """
     cdef Columns table = columns_of(outcomes)
     cdef Py_ssize_t n_states = terminal.shape[0], state
-    cdef int64_t at, begin, end, work = 0
+    cdef int64_t at, work = 0
     cdef int32_t next_state
-    cdef bint is_idle, has_outcome
-    cdef uint8_t ENDING = 1, CONTINUING = 2
-    cdef uint8_t[::1] entered = np.zeros(n_states, np.uint8)
+    cdef bint has_starts = starts is not None
+    cdef uint8_t ENDED_IN = 1, ACTED_IN = 2, IDLES = 4, HAS_EFFECT = 8
+    cdef uint8_t[::1] found = np.zeros(n_states, np.uint8)
 
     with nogil:
-        for at in range(offsets[n_states * n_actions]):
-            next_state = table.next_state[at]
-            if table.probability[at] > 0 and 0 <= next_state < n_states:
-                entered[next_state] |= ENDING if table.terminated[at] else CONTINUING
-            allow_interrupt(&work, 0)
         for state in range(n_states):
-            begin, end = offsets[state * n_actions], offsets[(state + 1) * n_actions]
-            is_idle, has_outcome = True, False
-            for at in range(begin, end):
-                if table.probability[at] != 0:
-                    has_outcome = True
-                    is_idle = (
-                        table.probability[at] > 0 and table.terminated[at] and table.next_state[at] == state
-                        and table.reward[at] == 0 and not (table.reward_std and table.reward_std[at] != 0)
-                    )
-                    if not is_idle:
-                        break
-            if is_idle and (has_outcome or entered[state] == ENDING):
+            for at in range(offsets[state * n_actions], offsets[(state + 1) * n_actions]):
+                next_state = table.next_state[at]
+                allow_interrupt(&work, 0)
+                if table.probability[at] == 0 or terminal[state]:
+                    continue
+                if (
+                    table.probability[at] > 0 and table.terminated[at] and next_state == state
+                    and table.reward[at] == 0 and not (table.reward_std and table.reward_std[at] != 0)
+                ):
+                    found[state] |= IDLES
+                    continue
+                found[state] |= HAS_EFFECT
+                if 0 <= next_state < n_states:
+                    found[next_state] |= ENDED_IN if table.terminated[at] else ACTED_IN
+        for state in range(n_states):
+            if found[state] == ENDED_IN:
                 terminal[state] = True
+            elif found[state] == ENDED_IN | IDLES or (has_starts and found[state] == IDLES):
+                terminal[state] = not (has_starts and starts[state])
 
 
 def order_by_pair(const int64_t[::1] pair, int64_t[::1] cursor):

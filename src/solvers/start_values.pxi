@@ -84,3 +84,43 @@ cdef class PolicyScorer:
         for i in range(self.starts.shape[0]):
             total += self.start_probability[i] * self.values[self.starts[i]]
         return total
+
+    def score_within(self, const int32_t[:, ::1] policies, int64_t horizon, double[::1] out):
+        """Fill `out` with what each policy earns in `horizon` steps."""
+        cdef double[:, ::1] paid = np.zeros((2, self.rows.table.n_states + 1))
+        cdef int64_t row
+        cdef double value = 0
+        with nogil:
+            for row in range(policies.shape[0]):
+                if row == 0 or not self.repeats(&policies[row, 0]):
+                    self.explore(&policies[row, 0], row)
+                    value = self.earned_within(horizon, &paid[0, 0], &paid[1, 0])
+                out[row] = value
+                poll(&self.system.since_poll, self.n_reached)
+
+    cdef double earned_within(self, int64_t horizon, double* paid, double* later) except? -1 nogil:
+        """`paid` holds each state's expected reward so many steps on. Once that settles, it is multiplied."""
+        cdef const Table* table = &self.rows.table
+        cdef int64_t left, i, choice, outcome
+        cdef int32_t state
+        cdef double total = 0, gross = 0, now, expected, change
+        for i in range(self.n_reached):
+            paid[self.reached[i]] = self.values[self.reached[i]]
+        for left in range(horizon - 1, -1, -1):
+            now = change = 0
+            for i in range(self.starts.shape[0]):
+                now += self.start_probability[i] * paid[self.starts[i]]
+            total, gross = total + now, gross + fabs(now)
+            for i in range(self.n_reached):
+                state = self.reached[i]
+                choice, expected = self.choice[state], 0
+                for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
+                    expected += table.weight[outcome] * paid[table.target[outcome]]
+                later[state] = self.gamma * expected
+                change = max(change, fabs(later[state] - paid[state]))
+            # No later step changes `paid` by more, so this bounds the error of stopping.
+            if change * left * left <= 1e-16 * gross:
+                return total + left * now
+            paid, later = later, paid
+            poll(&self.system.since_poll, self.n_reached)
+        return total

@@ -18,6 +18,7 @@ BUDGETS = {
     **dict.fromkeys([rl.DynaQ, rl.PrioritizedSweeping], 30_000),
     **dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl], 1_000_000),
 }
+TIME_LIMITS = dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl], 100)
 UNSUITED = {
     "windy-gridworld": [rl.MonteCarloControl],
     "cliff-walking": [rl.MonteCarloControl, rl.NStepSarsa, rl.SarsaLambda],
@@ -29,7 +30,7 @@ def near_optimal_runs(kind, task, seeds):
     near, runs = bar(rl.solve(env, gamma).start_value) - 1e-6, 0
     for seed in range(seeds):
         agent = kind(gamma=gamma, seed=seed)
-        agent.learn(env, steps=BUDGETS[kind])
+        agent.learn(env, steps=BUDGETS[kind], max_steps=TIME_LIMITS.get(kind))
         runs += rl.evaluate(env, agent, gamma).start_value >= near
     return runs
 

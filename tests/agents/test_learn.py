@@ -189,10 +189,13 @@ def test_standard_errors_are_given_only_where_they_hold():
 
 
 @pytest.mark.parametrize("kind", [rl.MonteCarloControl, rl.OffPolicyMonteCarloControl])
-def test_monte_carlo_control_has_a_time_limit_of_its_own(kind):
-    assert kind(gamma=0.9).learn(loop(), episodes=2).lengths.tolist() == [100, 100]
-    assert kind(gamma=0.9).learn(rl.envs.RandomMDP(700, 2, 2), episodes=1).steps == 1400
+def test_monte_carlo_control_has_only_the_time_limit_that_it_is_given(kind):
+    history = kind(gamma=1, seed=0).learn(rl.envs.WindyGridWorld(), episodes=1, record=True)
+    assert history.steps > 140
+    assert history.experience.terminated[-1]
     assert kind(gamma=0.9).learn(loop(max_steps=5000), episodes=1).steps == 5000
+    with pytest.raises(ValueError, match="can never end; set max_steps"):
+        kind(gamma=0.9).learn(loop(), steps=2)
 
 
 @pytest.mark.parametrize("name", AGENTS)

@@ -224,14 +224,18 @@ def test_double_q_learning_tosses_a_fair_coin():
     assert switches == pytest.approx(2000, abs=4 * 32)
 
 
-@given(seed=seeds, gamma=gammas, bonus=st.sampled_from([0, 0.5]))
-def test_dyna_q_is_q_learning_and_then_an_update_from_the_model(seed, gamma, bonus):
+@given(seed=seeds, gamma=gammas, bonus=st.sampled_from([0, 0.5]), kind=st.sampled_from(["counts", "last"]))
+def test_dyna_q_is_q_learning_and_then_an_update_from_the_model(seed, gamma, bonus, kind):
     sample = random_sample(seed, 3)
     q = start(seed, sample.legal.shape)
-    agent = rl.DynaQ(gamma=gamma, alpha=0.3, planning_steps=1, bonus=bonus, initial=q, legal=sample.legal)
+    agent = rl.DynaQ(
+        gamma=gamma, alpha=0.3, planning_steps=1, bonus=bonus, model=kind, initial=q, legal=sample.legal
+    )
     problem, model, last_tried = Problem(sample.legal, gamma, 0.3, None), planning.Model(), {}
     for now, step in enumerate((step for episode in sample.episodes for step in episode), 1):
         one_step.q_learning([[step]], q, problem)
+        if kind == "last":
+            model.rewards.pop((step.state, step.action), None)
         model.add(step)
         for action in np.flatnonzero(sample.legal[step.state]) if bonus else ():
             last_tried.setdefault((step.state, action), 0)

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.models.adapt import adapt
 
 
 def test_states_are_the_bins_of_the_observations():
@@ -15,7 +14,6 @@ def test_states_are_the_bins_of_the_observations():
         (position, speed), *expected = bare.step(2)
         assert env.states[state] == ((position + 1.2) // 0.1, (speed + 0.07) // 0.01)
         assert rest == expected
-    assert adapt(env).has_time_limit
 
 
 def test_values_beyond_the_range_fall_in_the_outer_bins():

@@ -125,6 +125,13 @@ def test_dyna_maze():
     assert none > 5 * few > 5 * many
 
 
+def test_changing_maze():
+    blocking, shortcut = run("changing_maze", runs=20).values()
+    assert blocking["Dyna-Q+"][-1] > 1.3 * blocking["Dyna-Q"][-1]
+    plus, plain = (line[-1] - line[-1001] for line in shortcut.values())
+    assert plus > 1000 / 16 > plain  # the long way round takes 16 steps
+
+
 def test_gambler():
     final = run("gambler")[None]
     assert final.v[[25, 50, 75]] == pytest.approx([0.16, 0.4, 0.64])

@@ -127,10 +127,12 @@ def test_a_patched_class_is_stepped(monkeypatch):
     assert isinstance(adapt("FrozenLake-v1"), Stepped)
 
 
-def enters_a_hole_without_ending():
+def test_a_hole_that_is_entered_without_ending_takes_one_more_step():
     env = gym.make("FrozenLake-v1")
     env.unwrapped.P[1][1] = [(1.0, 5, 0, False)]
-    return env
+    table = adapt(env).replace(start=1)
+    table.reset()
+    assert [table.step(1)[:3] for _ in range(2)] == [(5, 0, False), (5, 0, True)]
 
 
 @pytest.mark.parametrize(
@@ -138,11 +140,10 @@ def enters_a_hole_without_ending():
     [
         lambda: gym.make("FrozenLake-v1", render_mode="human"),
         lambda: wrappers.RecordEpisodeStatistics(gym.make("FrozenLake-v1")),
-        enters_a_hole_without_ending,
     ],
 )
 def test_an_environment_with_more_to_its_steps_is_stepped_but_can_be_solved(make):
-    assert adapt(make()).has_time_limit
+    assert isinstance(adapt(make()), Stepped)
     assert as_mdp(make()).n_states == 16
 
 

@@ -40,7 +40,7 @@ def edit_header(path, **changes):
 def test_arrays_of_any_layout_come_back_and_numpy_reads_them_too(path):
     arrays = ARRAYS | {"blocks": np.arange(300_000.0)}
     archive.write(path, "test", {"name": "é\ud800", "limit": math.inf}, arrays)
-    kind, meta, loaded = archive.read(path)
+    kind, meta, loaded, _ = archive.read(path)
     assert (kind, meta, loaded.keys()) == ("test", {"name": "é\ud800", "limit": math.inf}, arrays.keys())
     with np.load(path, allow_pickle=False) as by_numpy:
         for name, array in arrays.items():
@@ -57,7 +57,7 @@ def test_every_cut_is_refused_and_no_changed_byte_changes_the_result(path):
             archive.read(path)
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
         try:
-            kind, meta, arrays = archive.read(path)
+            kind, meta, arrays, _ = archive.read(path)
         except ValueError:
             continue
         assert (kind, meta, arrays["table"].tolist()) == ("test", {"limit": math.inf}, [0, 1, 2, 3, 4])

@@ -18,6 +18,7 @@ ONE_OF_EACH_LAYOUT = [
     *("tree-backup", "sarsa-lambda-mean", "monte-carlo", "dyna-q-plus", "prioritized-sweeping"),
 ]
 WILD = {"i": [-2, 2, 8, 2**31 - 1], "f": [-1.0, 0.0, 1e308, math.inf, math.nan], "b": [False, True]}
+WILD["u"] = [0, 1, 255]
 
 
 def leaves(tree, path=()):

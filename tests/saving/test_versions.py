@@ -26,6 +26,8 @@ AGENTS = {
         n=2, policy=POLICY, behavior=np.array([[0.5] * 2] * 2 + [[1, 0]]), **SHARED
     ),
     "q-lambda": lambda: rl.QLambda(alpha=Polynomial(1, 0.7, by="visit"), **SHARED),
+    "monte-carlo-control": lambda: rl.MonteCarloControl(**SHARED),
+    "dyna-q-plus": lambda: rl.DynaQ(planning_steps=2, bonus=0.25, model="counts", **SHARED),
     "monte-carlo": lambda: rl.MonteCarlo(**SHARED),
     "prioritized-sweeping": lambda: rl.PrioritizedSweeping(planning_steps=1, **SHARED),
 }
@@ -74,3 +76,16 @@ def test_an_old_sweep(folder):
     assert (result.axes, result.x.tolist(), result.steps) == ({"alpha": (0.5, 1.0)}, [1, 2, 3], 12)
     assert np.array_equal(result.curves["return"], np.full((2, 2, 3), 2))
     assert result.tables[..., 0].tolist() == [[1.75, 1.75], [2, 2]]
+
+
+@pytest.mark.parametrize("name", ["sweep-by-steps", "sweep-without-curves"])
+def test_an_old_sweep_under_a_step_budget(name):
+    """Episodes of three steps that pay 1 each, in four bins of two steps."""
+    result = rl.load(FOLDERS[0] / f"{name}.rl")
+    np.testing.assert_array_equal(result.mean("return"), [[np.nan, 3, 3, np.nan]] * 2)
+    assert (result.score("return").mean.tolist(), result.score("reward").mean.tolist()) == ([3, 3], [1, 1])
+
+
+def test_old_labels_in_sorted_order_may_be_the_readers():
+    log = rl.load(FOLDERS[0] / "experience.rl")
+    assert (log.states.origin, log.actions.origin) == ("given", "table")

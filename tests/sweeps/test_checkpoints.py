@@ -93,7 +93,7 @@ def test_a_checkpoint_from_another_sweep_is_refused_and_kept(changes, words, tmp
     assert path.read_bytes() == before
 
 
-def test_a_python_environment_is_known_by_its_behaviour(tmp_path):
+def test_a_python_environment_is_known_by_its_state(tmp_path):
     request = REQUEST | {"runs": 2, "checkpoint": tmp_path / "sweep"}
     rl.sweep(**request | {"env": Corridor()})
     with pytest.raises(ValueError, match="environment"):

@@ -117,7 +117,7 @@ def test_a_grid_value_that_cannot_be_saved_is_described(tmp_path):
 
 def test_a_file_that_does_not_hold_together_is_refused(result, tmp_path):
     result.save(path := tmp_path / "result")
-    kind, meta, arrays = archive.read(path)
+    kind, meta, arrays, _ = archive.read(path)
     archive.write(path, kind, meta, arrays | {"length": arrays["length"][..., 1:]})
     with pytest.raises(ValueError, match="length has the wrong shape"):
         rl.load(path)

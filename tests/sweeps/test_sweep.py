@@ -91,7 +91,8 @@ def test_policy_values_are_those_of_the_policy_at_each_point():
         single = AGENT.fresh(**result.setting([at]), seed=int(result.seeds[run]))
         for value in result.curves["policy_value"][at, run]:
             single.learn(env, steps=2000)
-            assert value == pytest.approx(rl.evaluate(env, single, single.gamma).start_value, abs=1e-9)
+            exact = rl.evaluate(env, single, single.gamma, horizon=100 if single.gamma == 1 else None)
+            assert value == pytest.approx(exact.start_value, abs=1e-9)
 
 
 def test_points_bin_the_episodes():
@@ -165,7 +166,7 @@ def test_gymnasium_environments_sweep_compiled_or_stepped():
         (
             {"runs": 10**9, "steps": 10**6, "points": 1000},
             rl.TooLargeError,
-            "needs 8.0 TB.*keep_curves=False",
+            "needs 8.1 TB.*keep_curves=False",
         ),
         ({"runs": 10**15, "keep_curves": False}, MemoryError, "seed and counts"),
     ],

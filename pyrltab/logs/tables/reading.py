@@ -160,7 +160,7 @@ class Table:
         columns = parts[0] if len(parts) == 1 else [code_tuples(own) for own in zip(*parts, strict=True)]
         if declared is None:
             found = dict.fromkeys(value for column in columns for value in column.values)
-            labels = Labels(in_order([value for value in found if value is not None]), numbered=False)
+            labels = Labels(in_order([value for value in found if value is not None]), origin="table")
         else:
             labels = as_labels(f"{roles[0]}s", declared)
         for role, (codes, values) in zip(roles, columns, strict=True):

@@ -1,4 +1,8 @@
-# A planner's model: for each pair, every outcome seen, how often, and its mean reward.
+# A planner's model: for each pair, the outcomes seen, how often, and their mean rewards.
+
+cdef enum:
+    LEFT_TO_CHANCE = 2  # this many surprises in a row are chance, and not a change
+    RECENT_VISITS = 100
 
 cdef inline bint make_room_to_remember(Agent* agent) noexcept nogil:
     cdef int64_t needed = agent.progress.n_memories + agent.settings.n_actions
@@ -38,13 +42,49 @@ cdef int32_t add_memory(
     return index
 
 
+cdef void forget_outcome(Agent* agent, PairModel* model) noexcept nogil:
+    """Empty a pair that holds one outcome, so that the next takes its place."""
+    model.count = agent.memories[model.first].count = agent.memories[model.first].reward = 0.0
+
+
+cdef void forget_stale(Agent* agent, const Step* step) noexcept nogil:
+    """Make way for a step, in a model that is not to count every outcome.
+
+    A recent model takes a surprise for a change in the world. If the next visit is a surprise too, the pair
+    is ruled by chance, and from then on it keeps counts that fade.
+    """
+    cdef int64_t pair = pair_of(agent, step.state, step.action)
+    cdef PairModel* model = agent.model + pair
+    cdef const Memory* known = agent.memories + model.first
+    cdef int32_t index = model.first
+    if agent.settings.model == LAST_OUTCOME:
+        forget_outcome(agent, model)
+    elif agent.surprises[pair] < LEFT_TO_CHANCE:
+        if (
+            known.next_state == step.next_state and known.reward == step.reward
+            and known.terminated == step.terminated
+        ):
+            agent.surprises[pair] = 0
+            return
+        agent.surprises[pair] += 1
+        if agent.surprises[pair] < LEFT_TO_CHANCE:
+            forget_outcome(agent, model)
+    elif model.count >= RECENT_VISITS:
+        model.count *= 0.75
+        while index >= 0:
+            agent.memories[index].count = max(0.75 * agent.memories[index].count, 1e-100)
+            index = agent.memories[index].same_pair
+
+
 cdef inline void remember(Agent* agent, const Step* step) noexcept nogil:
     cdef PairModel* model = agent.model + pair_of(agent, step.state, step.action)
     cdef int32_t index = model.first
     cdef Memory* memory
+    if agent.settings.model != EVERY_OUTCOME and index >= 0 and model.count > 0.0:
+        forget_stale(agent, step)
     while index >= 0:
         memory = agent.memories + index
-        if memory.count == 0.0:  # only imagined, by Dyna-Q+
+        if memory.count == 0.0:  # forgotten, or only imagined by Dyna-Q+
             memory.next_state, memory.terminated = <int32_t>step.next_state, step.terminated
         if memory.next_state == step.next_state and memory.terminated == step.terminated:
             break

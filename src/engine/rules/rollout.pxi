@@ -9,5 +9,6 @@ cdef inline void end_rollout(Agent* agent, bint truncated) noexcept nogil:
 cdef inline void observe_rollout(Agent* agent, const Step* step) noexcept nogil:
     agent.progress.recent_sum += agent.progress.recent_discount * step.reward
     agent.progress.recent_discount *= agent.settings.gamma
+    agent.progress.n_summed += 1
     if step.terminated:
         end_rollout(agent, False)

@@ -1,0 +1,34 @@
+"""Refuse what a user's subclass sets, where the compiled loops would ignore it."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import is_built_in
+
+
+def refuse_overrides(agent: object, caller: str, *methods: str) -> None:
+    if is_built_in(type(agent)):
+        return
+    for name in methods:
+        if name in vars(agent) or _is_redefined(agent, name):
+            raise TypeError(
+                f"{type(agent).__name__} overrides {name}, which {caller} would never call, because it runs "
+                "in compiled code. Call act and update in a loop of your own"
+            )
+
+
+def refuse_preset_options(agent: object, options: dict[str, Any]) -> None:
+    """A hyperparameter counts only as a keyword, and not as an attribute made before the agent is."""
+    for name in (*options, "temperature", "c"):
+        is_preset = name in vars(agent) or _is_redefined(agent, name)
+        if is_preset and not np.array_equal(getattr(agent, name), options.get(name)):  # type: ignore[arg-type]
+            raise TypeError(
+                f"{type(agent).__name__} sets the attribute {name}, which would be ignored; pass it to "
+                "super().__init__ as a keyword"
+            )
+
+
+def _is_redefined(agent: object, name: str) -> bool:
+    first = next((kind for kind in type(agent).__mro__ if name in vars(kind)), None)
+    return first is not None and not is_built_in(first)

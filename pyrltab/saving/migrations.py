@@ -1,0 +1,47 @@
+"""Bring what an older format holds up to the next version. Readers then need to know only the latest."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyrltab.models.labels import in_order
+from pyrltab.saving.values import Arrays, decode
+
+Meta = dict[str, Any]
+
+
+def upgrade(version: int, kind: str, meta: Meta, arrays: Arrays) -> None:
+    """Change `meta` and `arrays` in place."""
+    for step in STEPS[version - 1 :]:
+        step(kind, meta, arrays)
+
+
+def _from_version_1(kind: str, meta: Meta, arrays: Arrays) -> None:
+    _add_origins(meta, arrays)
+    if kind == "agent" and meta["algorithm"] == "DynaQ" and meta["options"]["bonus"]:
+        meta["options"]["model"] = "counts"
+    if kind == "sweep":
+        # Only a grid's own axes showed how its settings differ.
+        places = dict(zip(meta["axes"], np.indices(arrays["diverged"].shape[:-1]), strict=True))
+        alike = np.zeros(arrays["diverged"].shape[:-1], np.int64)
+        groups = [places.get(name, alike) for name in ("gamma", "exploring_starts")]
+        arrays["groups"] = np.stack(groups, axis=-1).astype(np.int64)
+
+
+def _add_origins(value: Any, arrays: Arrays) -> None:
+    """Version 1 did not say who ordered a list of labels. One in sorted order may be the reader's work."""
+    if not isinstance(value, dict):
+        return
+    if value.get("type") == "range":
+        value["origin"] = "given" if value["start"] else "size"
+    elif value.get("type") in ("labels", "product"):
+        labels = decode(value, arrays)
+        is_sorted = value["type"] == "labels" and list(labels) == in_order(labels)
+        value["origin"] = "table" if is_sorted else "given"
+    else:
+        for part in value.values():
+            _add_origins(part, arrays)
+
+
+STEPS: list[Callable[[str, Meta, Arrays], None]] = [_from_version_1]

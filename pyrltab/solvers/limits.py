@@ -1,0 +1,32 @@
+"""Values within a model's time limit. Unlike those for a horizon, they need no policy for each step."""
+
+import numpy as np
+
+from pyrltab import _solvers
+from pyrltab._typing import Floats
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.model import View, require_finite
+
+
+def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
+    """The start value of (S, A) probabilities."""
+    view, starts = View(mdp, Crew()), np.flatnonzero(mdp.start)
+    chain, value = view.model.mixture(view.by_choice(policy)), np.empty(1)
+    scorer = _solvers.PolicyScorer(chain.rows, chain.one_each[:-1, None], starts, mdp.start[starts], gamma)
+    scorer.score_within(np.zeros((1, mdp.n_states), np.int32), limit, value)
+    return float(value[0])
+
+
+def optimum_within(mdp: MDP, gamma: float, limit: int) -> tuple[float, Floats]:
+    """The best start value of a policy that may change with the step, and the first step's action values."""
+    view = View(mdp, Crew())
+    model = view.model
+    v, later, greedy = model.zeros(), model.zeros(), np.empty(model.n_states, np.int64)
+    for _ in range(limit):
+        v, later = later, v
+        change = model.improve(gamma, later, v, greedy)
+        require_finite(change.magnitude)
+        if change.largest == 0:  # so no later step would change anything
+            break
+    return view.start_value(v), view.by_pair(model.choice_values(gamma, later), -np.inf)
