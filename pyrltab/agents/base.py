@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 RUNNING_MEAN = Plan("reciprocal", "visit", 1.0)
 UNUSED = Plan("constant", "never", 0.0)
-DIALS = ("epsilon", "temperature", "c")
 
 # A rule's class overrides the entries that it uses.
 BLANK_SETTINGS = dict.fromkeys(
@@ -232,7 +231,7 @@ class Agent(Core):
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             super().__setattr__(name, value)
-        elif "_options" in vars(self) and name in (*self._options, "gamma", *DIALS):
+        elif "_options" in vars(self) and name in (*self._options, "gamma", *self._tunable):
             self._exclusively(lambda: self._retune(name, value), nested=True)
         elif is_built_in(type(self)):
             raise unknown_attribute(self, name, ["alpha", *self._tunable])
@@ -251,8 +250,6 @@ class Agent(Core):
         return f"{type(self).__name__}({shown})"
 
     def _retune(self, name: str, value: Any) -> None:
-        if name in DIALS and name not in self._options:
-            raise unknown_attribute(self, name, ["alpha", *self._tunable])
         if name != "alpha":
             raise AttributeError(f"{name} is fixed; agent.fresh({name}=...) makes an agent with another")
         if self._alpha.clock == "visit":

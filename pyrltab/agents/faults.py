@@ -61,6 +61,11 @@ def failure(agent: "Agent", fault: str, detail: int) -> Exception:
         return ValueError(
             f"an episode was cut short in state {states[detail]!r}, and has been left out. {CANNOT_AVERAGE}"
         )
+    if fault == "episode too long" and "greedy" in agent._needs:
+        return ValueError(
+            f"an episode passed {detail:,} steps. {type(agent).__name__} learns nothing until an episode "
+            "ends, so it can walk in circles; give it a time limit, such as max_steps=100, or use a TD method"
+        )
     if fault == "episode too long":
         return ValueError(
             f"an episode passed {detail:,} steps, the most that {type(agent).__name__} keeps; set max_steps "

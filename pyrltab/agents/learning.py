@@ -137,6 +137,8 @@ def enter(agent: "Agent", env: Any, max_steps: Any, *, must_end: bool) -> Stage:
     if fitted is not None:
         settle(agent, fitted)
     agent._stage, agent._masks_changed = stage, False
+    if agent._whole_episodes and "greedy" in agent._needs:
+        agent._expect_short_episodes(max_steps is None and stage.limit == MAX_COUNT)
     return stage
 
 

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import is_built_in
+from pyrltab._engine import Core
 
 
 def refuse_overrides(agent: object, caller: str, *methods: str) -> None:
-    if is_built_in(type(agent)):
-        return
+    from_subclass = not is_built_in(type(agent))
     for name in methods:
-        if name in vars(agent) or _is_redefined(agent, name):
+        is_patched = name in ("act", "update") and getattr(type(agent), name) is not getattr(Core, name)
+        if is_patched or (from_subclass and (name in vars(agent) or _is_redefined(agent, name))):
             raise TypeError(
                 f"{type(agent).__name__} overrides {name}, which {caller} would never call, because it runs "
                 "in compiled code. Call act and update in a loop of your own"
@@ -20,9 +21,9 @@ def refuse_overrides(agent: object, caller: str, *methods: str) -> None:
 
 def refuse_preset_options(agent: object, options: dict[str, Any]) -> None:
     """A hyperparameter counts only as a keyword, and not as an attribute made before the agent is."""
-    for name in (*options, "temperature", "c"):
+    for name, value in (options | getattr(options.get("explore"), "__dict__", {})).items():
         is_preset = name in vars(agent) or _is_redefined(agent, name)
-        if is_preset and not np.array_equal(getattr(agent, name), options.get(name)):  # type: ignore[arg-type]
+        if is_preset and not np.array_equal(getattr(agent, name), value):
             raise TypeError(
                 f"{type(agent).__name__} sets the attribute {name}, which would be ignored; pass it to "
                 "super().__init__ as a keyword"

@@ -59,8 +59,26 @@ def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) ->
         fitted = _fit(agent, env)
     if (must_end or agent._whole_episodes) and limit == MAX_COUNT and not stage.can_end:
         require_an_end(agent, stage, agent._arrays if fitted is None else fitted.arrays)
+        if agent._rule == "off-policy-control" and max_steps is None and isinstance(stage.env, MDP):
+            _refuse_costly_loops(stage.env)
         stage.can_end = True
     return stage, fitted
+
+
+def _refuse_costly_loops(mdp: MDP) -> None:
+    """Off-policy control learns from greedy endings. A greedy loop has none, unless a time limit cuts it."""
+    from pyrltab.solvers.crew import Crew
+    from pyrltab.solvers.model import View
+    from pyrltab.solvers.undiscounted import free_loops
+
+    model = View(mdp, Crew()).model
+    is_endless = free_loops(model.with_reward(0 * model.reward))[0] & mdp.reachable[model.owner]
+    if (is_costly := is_endless & (model.reward < 0)).any():
+        state = mdp.states[int(model.owner[is_costly.argmax()])]
+        raise ValueError(
+            f"from state {state!r} a policy can walk in circles at a cost, which off-policy Monte Carlo "
+            "never learns to avoid without a time limit; give it one, such as max_steps=100"
+        )
 
 
 def _fit(agent: "Agent", env: Environment) -> Fit:

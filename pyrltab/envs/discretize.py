@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import number, whole
+from pyrltab._checks import is_built_in, number, unknown_attribute, whole
 from pyrltab._optional import require_gymnasium
 from pyrltab.models import inputs
 from pyrltab.models.env import Env
@@ -99,6 +99,12 @@ class Discretize(Env):
 
     def close(self) -> None:
         self.env.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_built = "_read_mask" in vars(self) and is_built_in(type(self))
+        if is_built and name not in ("max_steps", "step", "reset") and not name.startswith("_"):
+            raise unknown_attribute(self, name, ["max_steps"])
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"Discretize({self.env}, bins={self.shape})"

@@ -84,7 +84,7 @@ def stepped(env: Any) -> Stepped:
     """Any environment, ready to be stepped even if it has a table."""
     if is_gymnasium(env):
         from pyrltab.models.gym_export import TableEnv
-        from pyrltab.models.gym_tables import make
+        from pyrltab.models.gym_tables import make, taxi_mask_reader
 
         env = make(env)
         states = space_labels(env.observation_space, "observation")
@@ -92,7 +92,9 @@ def stepped(env: Any) -> Stepped:
         if isinstance(env.unwrapped, TableEnv):  # whose numbers are the indices of one of our own tables
             states, actions = Labels(states, origin="size"), Labels(actions, origin="size")
         decode, read_mask = decoder(env.action_space, actions), mask_reader(env.action_space, actions)
-        return Stepped(env, states, actions, encoder(states), decode, None, read_mask)
+        return Stepped(
+            env, states, actions, encoder(states), decode, None, read_mask or taxi_mask_reader(env)
+        )
 
     if isinstance(env, type):
         raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")

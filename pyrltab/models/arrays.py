@@ -57,8 +57,8 @@ def model_from_arrays(
 
 
 def _refuse_ambiguous(name: str, given: Any) -> None:
-    is_list = isinstance(given, list | tuple) and len(given) > 1 and hasattr(given[0], "shape")
-    if is_list and given[0].shape == (len(given),) * 2 and not _is_sparse(given[0]):
+    is_list = isinstance(given, list | tuple) and len(given) > 1 and not _holds_matrices(given)
+    if is_list and any(getattr(matrix, "shape", None) == (len(given),) * 2 for matrix in given):
         raise ValueError(
             f"{name} is a list of {len(given)} square matrices, which could be one for each action or one "
             "for each state; say which, with action_first=True or action_first=False"

@@ -30,6 +30,7 @@ def model_from_function(
         raise TypeError(f"outcomes must be a function of the state and action, not {outcomes!r}")
     if not callable(actions) and (isinstance(actions, str) or not isinstance(actions, Iterable)):
         raise TypeError(f"actions must be a list or a function of the state, not {actions!r}")
+    actions = actions if callable(actions) else as_labels("actions", actions)
     weights = start.items() if isinstance(start, Mapping) else [(start, 1)]
     search = _Search(outcomes, actions, whole("max_states", max_states, 1, MAX_LABELS))
     try:
@@ -47,6 +48,8 @@ def model_from_function(
 
     states, state_rank = _ordered(search.states, sort=True)
     action_labels, action_rank = _ordered(search.actions, sort=sort_actions and callable(actions))
+    if not callable(actions):
+        action_labels = Labels(action_labels, origin=actions.origin)
     return model_from_rows(
         np.repeat(state_rank[np.asarray(search.state)], search.size),
         np.repeat(action_rank[np.asarray(search.action)], search.size),
@@ -76,9 +79,7 @@ class _Search:
     def __init__(self, outcomes: Callable[[Any, Any], Iterable[Any]], actions: Any, max_states: int) -> None:
         self.outcomes, self.max_states = outcomes, max_states
         self.actions_of = actions if callable(actions) else None
-        self.actions: dict[Any, int] = (
-            {} if callable(actions) else {a: i for i, a in enumerate(as_labels("actions", actions))}
-        )
+        self.actions: dict[Any, int] = {} if callable(actions) else {a: i for i, a in enumerate(actions)}
         self.states: dict[Any, int] = {}
         self.queue: list[tuple[int, Any]] = []
         self.queued: set[int] = set()

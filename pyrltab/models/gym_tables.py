@@ -6,7 +6,7 @@ Imported only for an object or id that comes from Gymnasium.
 import itertools
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -197,11 +197,30 @@ def _read(owner: Any, action_mask: bool, start: Any) -> MDP:
     actions = space_labels(owner.action_space, "action")
     start = _initial_distribution(owner) if start is None else start
     mdp = MDP._of(model_from_nested(owner.P, states, actions, start), None)
-    if action_mask and isinstance(owner, TaxiEnv):
-        legal = np.array([owner.action_mask(state) for state in states], np.bool_) | ~_is_pointless(mdp)
+    if action_mask and _has_taxis_spaces(owner):
+        legal = _taxi_masks(owner.unwrapped) | ~_is_pointless(mdp)
         mdp = MDP._of(model_from_nested(owner.P, states, actions, start, legal), None)
         mdp._mask_hint = _TAXI_HINT
     return mdp
+
+
+def _has_taxis_spaces(env: Any) -> bool:
+    core = env.unwrapped
+    is_same = (env.observation_space, env.action_space) == (core.observation_space, core.action_space)
+    return isinstance(core, TaxiEnv) and is_same
+
+
+def _taxi_masks(taxi: Any) -> Bools:
+    return np.array([taxi.action_mask(state) for state in range(taxi.observation_space.n)], np.bool_)
+
+
+def taxi_mask_reader(env: Any) -> Callable[[Any], Any] | None:
+    """For a stepped Taxi whose `P` was edited, what adds the actions that its mask would hide."""
+    core = env.unwrapped
+    if type(core) is not TaxiEnv or _is_patched(core) or env.action_space != core.action_space:
+        return None
+    hidden = _current(core).legal & ~_taxi_masks(core)
+    return (lambda mask: hidden[core.s] | np.asarray(mask, np.bool_)) if hidden.any() else None
 
 
 def _initial_distribution(owner: Any) -> Any:

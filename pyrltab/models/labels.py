@@ -194,7 +194,7 @@ def as_labels(name: str, given: Any) -> Labels:
     if isinstance(given, str) or not isinstance(given, Iterable):
         return Labels.range(whole(name, given, 1, MAX_LABELS))
     if isinstance(given, (set, frozenset)):  # whose order differs from one process to the next
-        given = in_order(given)
+        given = Labels(in_order(given), origin="rules")
     labels = given if isinstance(given, Labels) else Labels(given)
     whole(f"the number of {name}", len(labels), 1, MAX_LABELS)
     return labels

@@ -50,7 +50,7 @@ def unpack(meta: dict[str, Any], arrays: Arrays) -> SweepResult:
         run_steps=checked("run_steps", np.int64, *grid, runs),
         in_lanes=checked("in_lanes", np.bool_, *grid, runs),
         groups=checked("groups", np.int64, *grid, 2),
-        totals=checked("totals", np.float64, *grid, runs, 4) if "totals" in arrays else None,
+        totals=checked("totals", np.float64, *grid, runs, 5) if "totals" in arrays else None,
         compiled=flag("compiled", meta["compiled"]),
         seconds=number("seconds", meta["seconds"], 0),
         moments=None if has_curves else checked("moments", np.float64, *grid, len(metrics), 3, points + 1),

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pyrltab import _solvers
-from pyrltab._typing import Floats
+from pyrltab._typing import Bools, Floats
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.crew import Crew
-from pyrltab.solvers.model import View, require_finite
+from pyrltab.solvers.model import Model, View, require_finite
 
 
 def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
@@ -21,7 +21,20 @@ def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
 def optimum_within(mdp: MDP, gamma: float, limit: int) -> tuple[float, Floats]:
     """The best start value of a policy that may change with the step, and the first step's action values."""
     view = View(mdp, Crew())
-    model = view.model
+    v, later = _best_values(view.model, gamma, limit)
+    return view.start_value(v), view.by_pair(view.model.choice_values(gamma, later), -np.inf)
+
+
+def worst_within(mdp: MDP, allowed: Bools, limit: int) -> float:
+    """The least undiscounted start value of a policy that keeps to the (S, A) pairs `allowed`."""
+    view = View(mdp, Crew())
+    choices = np.flatnonzero(view.by_choice(allowed))
+    model = view.model.take(choices, np.searchsorted(choices, view.model.first_choice))
+    return -view.start_value(_best_values(model.with_reward(-model.reward), 1, limit)[0])
+
+
+def _best_values(model: Model, gamma: float, limit: int) -> tuple[Floats, Floats]:
+    """At the first step, and after it."""
     v, later, greedy = model.zeros(), model.zeros(), np.empty(model.n_states, np.int64)
     for _ in range(limit):
         v, later = later, v
@@ -29,4 +42,4 @@ def optimum_within(mdp: MDP, gamma: float, limit: int) -> tuple[float, Floats]:
         require_finite(change.magnitude)
         if change.largest == 0:  # so no later step would change anything
             break
-    return view.start_value(v), view.by_pair(model.choice_values(gamma, later), -np.inf)
+    return v, later

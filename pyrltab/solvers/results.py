@@ -67,7 +67,10 @@ class _Values(_ByLabel):
 
     @cached_property
     def value_within_limit(self) -> float:
-        """What the policy earns from the start before the model's `max_steps`; computed when first read."""
+        """What the policy earns from the start before the model's `max_steps`.
+
+        It is computed when first read. With no limit, or with a horizon in its place, it is `start_value`.
+        """
         mdp = self._limited
         if mdp is None or mdp.max_steps is None:
             return self.start_value

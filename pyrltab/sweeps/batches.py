@@ -37,7 +37,7 @@ def run_jobs(repeats: Repeats, seeds: Ints, course: Course, report: Report) -> O
     if POLICY_METRICS & outputs.keys():
         outputs["policies"] = np.zeros((jobs, points, len(first.template._arrays["values"])), np.int32)
     if course.needs_totals:
-        outputs["totals"] = np.zeros((jobs, 4))
+        outputs["totals"] = np.zeros((jobs, 5))
     if course.keep_tables:
         outputs["tables"] = np.empty((jobs, *first.template._arrays["values"].shape))
     seeds = seeds.astype(np.uint64)
@@ -45,10 +45,12 @@ def run_jobs(repeats: Repeats, seeds: Ints, course: Course, report: Report) -> O
     if isinstance(first.stage.env, Stepped):
         # An environment may keep state, and its masks are written into the agent, so runs share neither.
         for job, scene in enumerate(scene for scene, count in repeats for _ in range(count)):
-            agent, env = scene.template.fresh(), scene.new_env(int(seeds[job]))
-            scene = scene._replace(stage=enter(agent, env, course.max_steps, must_end=False))
-            rows = {name: array[job : job + 1] for name, array in outputs.items()}
-            _run(scene, [scene.scenario(course, agent)], seeds[job : job + 1], course, rows, report)
+            assert scene.lend is not None
+            with scene.lend(int(seeds[job])) as env:
+                agent = scene.template.fresh()
+                own = scene._replace(stage=enter(agent, env, course.max_steps, must_end=False))
+                rows = {name: array[job : job + 1] for name, array in outputs.items()}
+                _run(own, [own.scenario(course, agent)], seeds[job : job + 1], course, rows, report)
     else:
         scenarios = []
         for scene, count in repeats:

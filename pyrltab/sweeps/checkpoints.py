@@ -3,13 +3,14 @@
 import hashlib
 import os
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyrltab._typing import Ints
+from pyrltab.agents.control import QLearning
 from pyrltab.agents.worlds import environment
 from pyrltab.models.adapt import Stepped
 from pyrltab.models.mdp import MDP
@@ -21,6 +22,8 @@ from pyrltab.sweeps.study import Study, table_digest
 from pyrltab.sweeps.tally import Subtree
 
 KIND = "sweep checkpoint"
+PROBE_STEPS = 500
+ALIASES = {"behaviour": "environment", "terminal states": "environment"}
 WRITING_SHARE = 0.05  # of a sweep's time
 
 
@@ -42,6 +45,7 @@ class Checkpoint:
         self._study, self._ledger = study, ledger
         self._meta: dict[str, Any] = _identity(study, len(seeds)) | {"seed": seed, "key": self._key}
         self._meta["environment"] = [self._environment()]
+        self._meta["behaviour"] = self._probe(int(seeds[0]))
         saved, self._saved = self._saved, None
         if saved is None:
             self._write()
@@ -49,10 +53,10 @@ class Checkpoint:
         if saved.version == 1:
             saved.meta["environment"] = [saved.meta.get("environment")]
             saved.meta["terminal states"] = self._meta["terminal states"]
-        if self._meta["environment"][0] in saved.meta.get("environment", ()):
+        if not set(self._meta["environment"]).isdisjoint(saved.meta.get("environment", ())):
             self._meta["environment"] = saved.meta["environment"]
         if differing := [name for name, value in self._meta.items() if saved.meta.get(name) != value]:
-            raise self._refusal(differing)
+            raise self._refusal(sorted({ALIASES.get(name, name) for name in differing}))
         if saved.version == 1 and _is_scored_anew(study):
             return
         with archive.blaming(self._path):
@@ -90,6 +94,24 @@ class Checkpoint:
                 f"a checkpoint cannot tell whether this environment has changed: {error}. Pass "
                 "checkpoint_key='version 1', and change that key whenever you change the environment"
             ) from error
+
+    def _probe(self, seed: int) -> str | None:
+        """A seeded walk cannot show that two simulators are the same, but it can show that they differ.
+
+        It also overwrites whatever episode the simulator was left in, so its state afterwards is noted too.
+        """
+        study, walks = self._study, set()
+        if isinstance(study.env, MDP):
+            return None
+        for _ in range(2):
+            with nullcontext(study.env) if study.lend is None else study.lend(seed) as env:
+                walker = QLearning(gamma=0, epsilon=1, seed=0)
+                log = walker.learn(env, steps=PROBE_STEPS, record=True).experience
+                assert log is not None
+                walks.add(_digest([log.state, log.reward, log.next_state, log.terminated, log.truncated]))
+                with suppress(ValueError):
+                    self._meta["environment"].append(self._environment())
+        return walks.pop() if len(walks) == 1 else None  # one that ignores its seed never repeats a walk
 
     def keep_up(self) -> None:
         """Write what is new, unless writing has lately taken its share of the time."""

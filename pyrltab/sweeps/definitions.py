@@ -20,12 +20,13 @@ from typing import Any
 import numpy as np
 
 from pyrltab.embedding.compiled_env import CompiledEnv
-from pyrltab.sweeps.copies import GENERATORS, whole_state
+from pyrltab.sweeps.restoring import GENERATORS
 
 # Code from these is known by its name and version. Gymnasium's own environments are read like a user's.
 LIBRARIES = sys.stdlib_module_names | {
     *("gymnasium", "matplotlib", "numba", "numpy", "pandas", "pygame", "pyrltab", "scipy"),
 }
+INDIRECT = frozenset(("globals", "exec", "environ", "getenv"))
 PLAIN = (type(None), type(...), bool, int, float, complex, bytes, range)
 # What Python keeps in a class or a module that has no effect on what it does.
 BOOKKEEPING = {
@@ -79,7 +80,7 @@ def _library(module: str | None) -> str | None:
 
 
 def _parts(item: Any) -> Iterator[Any]:
-    if isinstance(item, (*GENERATORS, logging.Logger)):
+    if isinstance(item, (*GENERATORS, np.random.Generator, logging.Logger)):
         yield type(item)  # each run restarts a generator
     elif type(item) in (dict, MappingProxyType):
         yield from item.items()
@@ -103,6 +104,8 @@ def _parts(item: Any) -> Iterator[Any]:
         yield {name: part for name, part in vars(item).items() if name not in ("_functions", "_run")}
     elif _library(type(item).__module__) and hasattr(item, "__wrapped__"):  # Numba's, lru_cache, staticmethod
         yield from (type(item), item.__wrapped__)
+    elif hasattr(item, "_ezpickle_args"):  # Gymnasium pickles only these, and would miss any later change
+        yield from (type(item), vars(item))
     elif hasattr(item, "__self__") and hasattr(item, "__func__"):
         yield from (item.__self__, item.__func__)
     else:
@@ -112,7 +115,7 @@ def _parts(item: Any) -> Iterator[Any]:
 def _pickled_parts(item: Any) -> Iterator[Any]:
     reduce = copyreg.dispatch_table.get(type(item), lambda item: item.__reduce_ex__(4))
     try:
-        reduced = whole_state(item) or reduce(item)
+        reduced = reduce(item)
     except Exception as error:
         raise TypeError(f"it holds a {type(item).__name__}, which cannot be read") from error
     if isinstance(reduced, str):  # a built-in function, known by its name
@@ -153,6 +156,8 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
     steps = list(_instructions(function.__code__))
     names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
+    if unseen := INDIRECT.intersection(names):
+        raise TypeError(f"{function.__qualname__} uses {min(unseen)}, so what it reads cannot be seen")
     used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     found = [(name, function.__globals__[name]) for name in sorted(used & function.__globals__.keys())]
     for name in (step.argval for step in steps if step.opname == "IMPORT_NAME" and not _library(step.argval)):
@@ -164,9 +169,13 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     for name, value in found:  # grows as it is read
         if not isinstance(value, ModuleType) or _library(value.__name__):
             yield name, value
-        elif id(value) not in modules:  # of a user's module, only what this code can name
+        elif id(value) not in modules:  # of a user's module: its data, and the code that is named here
             modules.add(id(value))
-            found += [(member, vars(value)[member]) for member in names if member in vars(value)]
+            found += [pair for pair in _members(value) if pair[0] in names or _is_data(pair[1])]
+
+
+def _is_data(value: Any) -> bool:
+    return not (callable(value) or isinstance(value, ModuleType))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

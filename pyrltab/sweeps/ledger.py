@@ -17,7 +17,7 @@ def layout(study: Study) -> Layout:
     kept: Layout = dict.fromkeys(("done", "diverged", "in_lanes"), ((), np.bool_))
     kept["steps"] = (), np.int64
     if study.course.needs_totals:
-        kept["totals"] = (4,), np.float64
+        kept["totals"] = (5,), np.float64
     if study.notes_tables:
         kept["environments"] = (), np.int64
     if study.keep_curves:

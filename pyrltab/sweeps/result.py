@@ -13,7 +13,7 @@ from pyrltab._moments import moments_of
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.sweeps import statistics, tables
-from pyrltab.sweeps.scenes import EPISODE_METRICS, TABLE_METRICS
+from pyrltab.sweeps.scenes import EPISODE_METRICS, NEED_TOTALS, TABLE_METRICS
 from pyrltab.sweeps.settings import Axes, describe, spell
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
@@ -67,7 +67,7 @@ class SweepResult:
     groups: (
         Ints  # (*grid, 2): settings agree in the first if gamma does, and in the second if their starts do
     )
-    totals: Floats | None = None  # (*grid, runs, 4) under a step budget; see statistics.Totals
+    totals: Floats | None = None  # (*grid, runs, 5) if a score needs them; see statistics.Totals
     moments: Floats | None = None  # (*grid, metrics, 3, points + 1), in place of the curves
     _cache: dict[str, Floats] = field(default_factory=dict, init=False)
 
@@ -111,7 +111,7 @@ class SweepResult:
     def score(self, metric: str | None = None, *, over: str = "all", confidence: float = 0.95) -> Summary:
         """Each setting's mean `over` "all" of a run, or at its "last" point, with its interval.
 
-        A run's mean "return" or "length" is that of its episodes, however they fall into bins.
+        A mean over all of a run's episodes or steps does not depend on how they fall into bins.
         """
         return statistics.summarise(self._score(metric, over), confidence)
 
@@ -138,7 +138,7 @@ class SweepResult:
         winner = fit[means[fit].argmin() if metric in COSTS else means[fit].argmax()]
         if np.count_nonzero(means[fit] == means[winner]) > 1:
             self._require_a_contest(metric, fit, means[winner])
-        if self.totals is not None and metric in EPISODE_METRICS:
+        if self.totals is not None and self.unit == "steps" and metric in EPISODE_METRICS:
             self._require_no_doubt(metric, over, winner, statistics.Totals(*np.moveaxis(self.totals, -1, 0)))
         return self.setting(tuple(map(int, np.unravel_index(winner, self.shape))))
 
@@ -281,12 +281,10 @@ class SweepResult:
 
     def _score(self, metric: str | None, over: str) -> Floats:
         metric, is_last = self._metric(metric), choice("over", over, ("all", "last")) == "last"
-        if is_last or self.totals is None or metric not in EPISODE_METRICS:
+        if is_last or self.totals is None or metric not in NEED_TOTALS[self.unit]:
             return self._moments(metric)[..., -2 if is_last else -1]
         if (key := f"{metric} of each run") not in self._cache:
-            totals = statistics.Totals(*np.moveaxis(self.totals, -1, 0))
-            with np.errstate(invalid="ignore"):
-                means = (totals.returns if metric == "return" else totals.lengths) / totals.episodes
+            means = statistics.Totals(*np.moveaxis(self.totals, -1, 0)).mean(metric)
             self._cache[key] = self._reduce(means, np.ones(1))[..., 0]
         return self._cache[key]
 

@@ -1,5 +1,7 @@
 """One setting of an agent in one environment, checked and ready to be run from any seed."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from pyrltab.agents.worlds import Environment, Stage, require_an_end
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import evaluate, solve
-from pyrltab.solvers.limits import optimum_within
+from pyrltab.solvers.limits import optimum_within, worst_within
 from pyrltab.sweeps import tiers
 
 METRICS = {
@@ -29,9 +31,14 @@ METRICS = {
     "regret": "regret of the greedy policy",
 }
 EPISODE_METRICS = frozenset(("return", "length"))
+# Bins of steps hold unequal numbers of episodes, and the reverse, so these means cannot be had from bins.
+NEED_TOTALS = {"steps": EPISODE_METRICS, "episodes": frozenset(("reward", "optimal_action"))}
 POLICY_METRICS = frozenset(("policy_value", "regret"))
 TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error"}
 TIE = 1e-12  # relative; action values this close differ only by rounding
+
+
+Lender = Callable[[int], AbstractContextManager[Environment]]
 
 
 class Course(NamedTuple):
@@ -49,8 +56,7 @@ class Course(NamedTuple):
 
     @property
     def needs_totals(self) -> bool:
-        """Bins of steps hold unequal numbers of episodes, so a mean over episodes cannot be had from them."""
-        return not self.by_episodes and not EPISODE_METRICS.isdisjoint(self.metrics)
+        return not NEED_TOTALS[self.unit].isdisjoint(self.metrics)
 
 
 class Truth(NamedTuple):
@@ -67,7 +73,7 @@ class Scene(NamedTuple):
     truth: Truth
     key: tuple[Any, ...]  # scenes with equal keys can run in one batch
     in_lanes: bool
-    new_env: Any = None  # for a stepped environment, the function of a run's seed that gives it its own
+    lend: Lender | None = None  # gives a run the stepped environment as it was first given
 
     def scenario(self, course: Course, template: Agent | None = None) -> Scenario:
         """The engine's view. A simulator's memory belongs to one scenario, so each thread needs its own."""
@@ -183,7 +189,15 @@ def _truth(template: Agent, stage: Stage, metrics: tuple[str, ...], truths: dict
         if horizon is not None and wanted & {"regret", "optimal_action"}:
             best, q = optimum_within(env, 1, horizon)
             top = q.max(axis=1, keepdims=True)
-            truth = Truth(truth.values, best, (q >= top - TIE * np.abs(top)).astype(np.float64))
+            is_optimal = q >= top - TIE * np.abs(top)
+            if "optimal_action" in wanted and worst_within(env, is_optimal, horizon) < best - 1e-9 * abs(
+                best
+            ):
+                raise ValueError(
+                    "at gamma 1, which actions are optimal here depends on the steps left before the time "
+                    "limit; measure 'regret' in place of 'optimal_action', or use a gamma below 1"
+                )
+            truth = Truth(truth.values, best, is_optimal.astype(np.float64))
         truths[key] = env, truth
     known: Truth = truths[key][1]
     return known if "optimal_action" in wanted else known._replace(optimal=None)

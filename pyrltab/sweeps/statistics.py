@@ -41,6 +41,13 @@ class Totals(NamedTuple):
     lengths: Floats
     returns: Floats
     open_return: Floats
+    optimal_actions: Floats
+
+    def mean(self, metric: str) -> Floats:
+        """NaN for a run in which no episode ended."""
+        total = {"length": self.lengths, "optimal_action": self.optimal_actions}.get(metric, self.returns)
+        with np.errstate(invalid="ignore"):
+            return total / (self.episodes if metric in ("return", "length") else self.lengths)
 
 
 def mean_of(moments: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import inspect
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from pyrltab.models.adapt import Stepped
 from pyrltab.models.mdp import MDP
 from pyrltab.sweeps import tally
 from pyrltab.sweeps.batches import Outputs, Repeats, Report, run_jobs
-from pyrltab.sweeps.scenes import Course, Scene, make_scene, scenes_like
+from pyrltab.sweeps.scenes import Course, Lender, Scene, make_scene, scenes_like
 
 Draw = Callable[[int], Any]
 
@@ -72,19 +72,25 @@ def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:
     return function(seed=seed)
 
 
-def _copies(env: Environment, draw: Draw | None = None) -> Callable[[int], Environment] | None:
-    """What gives each job its own stepped environment. One that was drawn has already had the run's seed."""
+def _lender(env: Environment, is_shared: bool, draw: Draw | None = None) -> Lender | None:
+    """Lends a stepped environment to one job at a time. One that `is_shared` has not had the run's seed."""
     if not isinstance(env, Stepped):
         return None
-    from pyrltab.sweeps.copies import Copier
+    from pyrltab.sweeps.restoring import Snapshot
 
     try:
-        copier = Copier(env.env)
+        snapshot = Snapshot(env.env)
     except TypeError:
-        if draw is None:
+        if draw is None or is_shared:
             raise
-        return lambda seed: environment(draw(seed))
-    return lambda seed: env._replace(env=copier.copy(None if draw else seed))
+        return lambda seed: nullcontext(environment(draw(seed)))
+
+    @contextmanager
+    def lend(seed: int) -> Iterator[Environment]:
+        with snapshot.one_run(seed if is_shared else None):
+            yield env
+
+    return lend
 
 
 class Study:
@@ -107,15 +113,13 @@ class Study:
         self._truths: dict[Any, Any] = {}
         # The user's Python code may keep state, so only one thread at a time is inside it.
         self._user_code = threading.Lock()
-        self._copies = _copies(self.env) if draw is None else None
+        self.lend = _lender(self.env, draw is None, draw)
         for agent in agents:
             self.add(agent)
 
     def add(self, agent: Agent) -> None:
         """Take over a new agent as the next setting, having checked that it can run here."""
-        self.scenes.append(
-            make_scene(agent, self.env, self.course, self._truths)._replace(new_env=self._copies)
-        )
+        self.scenes.append(make_scene(agent, self.env, self.course, self._truths)._replace(lend=self.lend))
 
     def __reduce__(self) -> tuple[Any, ...]:
         env = self.env.env if isinstance(self.env, Stepped) else self.env
@@ -143,15 +147,14 @@ class Study:
             with self._user_code:
                 report(0)
                 env = environment(self.draw(seed))
-                new_env = _copies(env, self.draw)
+                is_shared = getattr(env, "env", env) is getattr(self.env, "env", None)
+                lend = _lender(env, is_shared, self.draw)
             if self.course.keep_tables and (env.states, env.actions) != (self.env.states, self.env.actions):
                 raise ValueError(
                     f"keep_tables needs the same states and actions in every run, but seed {seed} drew others"
                 )
             scenes = scenes_like(firsts, env, self.course)
-            by_run.append(
-                scenes if new_env is None else [scene._replace(new_env=new_env) for scene in scenes]
-            )
+            by_run.append(scenes if lend is None else [scene._replace(lend=lend) for scene in scenes])
         return [(scene, 1) for by_setting in zip(*by_run, strict=True) for scene in by_setting]
 
     def _run_jobs(self, repeats: Repeats, seeds: Ints, report: Report) -> Outputs:

@@ -57,7 +57,7 @@ def sweep(
     Args:
         agent: a template, which is left untouched; or a dict of them by name, which adds a leading axis.
         env: anything that `learn` takes; or a function of a run's seed that returns its environment.
-            One that is stepped in Python is copied for each run, and left untouched.
+            One that is stepped in Python is put back as it was after each run.
         grid: `{hyperparameter: values}`. Every combination is run. Values in a dict are labelled by its keys.
         max_steps: replaces the time limit; `math.inf` lifts a table's.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.

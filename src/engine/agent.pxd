@@ -221,6 +221,7 @@ cdef struct Agent:
     int64_t* traced
     Entry* episode
     int64_t episode_capacity
+    bint expects_short_episodes
     Returns* returns
     Memory* memories
     int64_t memory_capacity

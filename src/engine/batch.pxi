@@ -13,7 +13,7 @@ cdef struct Outputs:
     double* estimates
     int32_t* policies
     double* tables
-    double* totals  # the episodes that ended, their steps and returns, and the open one's return
+    double* totals  # five to a job; see Totals in pyrltab/sweeps/statistics.py
     int64_t* steps
     int64_t* faults  # the fault and its detail
 
@@ -62,7 +62,7 @@ cdef class Batch:
             <double*>address_of(arrays.get("estimate"), 8 * points),
             <int32_t*>address_of(arrays.get("policies"), 4 * points * agent.settings.n_states),
             <double*>address_of(arrays.get("tables"), 8 * self.n_jobs * count_cells(agent)),
-            <double*>address_of(arrays.get("totals"), 32 * self.n_jobs),
+            <double*>address_of(arrays.get("totals"), 40 * self.n_jobs),
             <int64_t*>address_of(arrays["steps"], 8 * self.n_jobs),
             <int64_t*>address_of(arrays["faults"], 16 * self.n_jobs),
         )
@@ -198,10 +198,11 @@ cdef class Batch:
         if self.crew.points_read_tables:
             self.count_table(run.agent)
         if out.totals != NULL:
-            out.totals[4 * run.job] += run.tally.episodes
-            out.totals[4 * run.job + 1] += run.tally.lengths
-            out.totals[4 * run.job + 2] += run.tally.returns
-            out.totals[4 * run.job + 3] = open_return
+            out.totals[5 * run.job] += run.tally.episodes
+            out.totals[5 * run.job + 1] += run.tally.lengths
+            out.totals[5 * run.job + 2] += run.tally.returns
+            out.totals[5 * run.job + 3] = open_return
+            out.totals[5 * run.job + 4] += run.tally.marks
         out.steps[run.job] += steps
         self.work_done += self.point_size(run)
         run.carried_return = open_return

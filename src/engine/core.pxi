@@ -29,6 +29,9 @@ cdef class Core:
     def _has_declared_legal(self, bint value):
         self.agent.has_declared_legal = value
 
+    def _expect_short_episodes(self, bint value):
+        self.agent.expects_short_episodes = value
+
     def act(self, state, legal=None):
         """Choose an action in `state`.
 

@@ -58,5 +58,6 @@ cdef inline void copy_template(Agent* agent, const Setup* setup, bint with_summa
             memcpy(regions.items[index].start, setup.regions.items[index].start, regions.items[index].size)
     agent.settings, agent.alpha, agent.explore = template.settings, template.alpha, template.explore
     agent.ticks_each_step = template.ticks_each_step
+    agent.expects_short_episodes = template.expects_short_episodes
     agent.legal, agent.choices, agent.n_legal = template.legal, template.choices, template.n_legal
     agent.target, agent.behavior, agent.cumulative = template.target, template.behavior, template.cumulative

@@ -190,12 +190,21 @@ def test_standard_errors_are_given_only_where_they_hold():
 
 @pytest.mark.parametrize("kind", [rl.MonteCarloControl, rl.OffPolicyMonteCarloControl])
 def test_monte_carlo_control_has_only_the_time_limit_that_it_is_given(kind):
-    history = kind(gamma=1, seed=0).learn(rl.envs.WindyGridWorld(), episodes=1, record=True)
+    history = kind(gamma=1, seed=0).learn(rl.envs.DynaMaze(), episodes=1, record=True)
     assert history.steps > 140
     assert history.experience.terminated[-1]
     assert kind(gamma=0.9).learn(loop(max_steps=5000), episodes=1).steps == 5000
     with pytest.raises(ValueError, match="can never end; set max_steps"):
         kind(gamma=0.9).learn(loop(), steps=2)
+
+
+@pytest.mark.parametrize("kind", [rl.MonteCarloControl, rl.OffPolicyMonteCarloControl])
+def test_monte_carlo_control_that_circles_says_so(kind):
+    agent, cliff = kind(gamma=1, epsilon=0, initial=np.eye(4)[[3] * 48]), rl.envs.CliffWalking()
+    for call in (lambda: agent.learn(cliff, episodes=1), lambda: rl.sweep(agent, cliff, runs=1, episodes=1)):
+        with pytest.raises(ValueError, match="circles.*max_steps=100"):
+            call()
+    assert agent.fresh().learn(cliff, steps=200_000, max_steps=math.inf).episodes == 0
 
 
 @pytest.mark.parametrize("name", AGENTS)

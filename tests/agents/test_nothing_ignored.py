@@ -45,7 +45,7 @@ def test_a_subclass_keeps_its_own_attributes_and_loop():
     class Counting(rl.QLearning):
         def __init__(self, **options):
             super().__init__(**options)
-            self.calls = 0
+            self.calls, self.c = 0, 2.0
 
         def update(self, *step):
             self.calls += 1
@@ -86,6 +86,7 @@ def test_assigning_the_amount_of_exploration(name, way, first, tmp_path):
         (rl.TD(gamma=1), "epsilon"),
         *[(CLIFF, name) for name in ("slip", "max_step", "wind")],
         (rl.envs.Blackjack(), "natural"),
+        (rl.Discretize("MountainCar-v0"), "bins"),
     ],
 )
 def test_an_assignment_that_would_change_nothing_fails(owner, name):

@@ -6,6 +6,7 @@ prints the digest that was found, which is how a new agent gets its line.
 
 import hashlib
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,8 @@ def digest(*arrays):
 
 
 def learned(agent, env):
-    log = agent.learn(env, steps=STEPS, record=True).experience
+    no_limit = math.inf if env.max_steps is None else None  # which Monte Carlo control wants to be told
+    log = agent.learn(env, steps=STEPS, max_steps=no_limit, record=True).experience
     return digest(log.state, log.action, log.reward, table(agent))
 
 

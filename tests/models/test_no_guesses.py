@@ -108,6 +108,8 @@ def test_taxis_mask_hides_no_edit(edit):
     unmasked = rl.solve(rl.MDP.from_gymnasium(env, action_mask=False), 0.95).start_value
     assert rl.solve(env, 0.95).start_value == pytest.approx(unmasked)
     assert unmasked > rl.solve("Taxi-v4", 0.95).start_value + 0.1
+    stepped = rl.rollout(gym.Wrapper(env), rl.solve(env, 0.95), episodes=300, gamma=0.95, seed=0)
+    assert stepped.mean == pytest.approx(unmasked, abs=4 * stepped.standard_error + 0.01)
 
 
 @pytest.mark.parametrize("rainy", [False, True])

@@ -61,7 +61,7 @@ class Corridor(Base):
         if self.at < self.shape.length or self.mood.name in {"x", "y", "z"}:
             return self.at, cost(), False, False, {}
         from extras import GIFT
-        paid = PRIZE + TABLE[1] + settings.FEE + GIFT + self.tip + self.bonus - self.toll + 100
+        paid = PRIZE + TABLE[1] + getattr(settings, "FEE") + GIFT + self.tip + self.bonus - self.toll + 100
         return self.at, self.pay(paid), True, False, {}
 
 rl.sweep(rl.QLearning(gamma=1), Corridor(), runs=2, episodes=2, seed=0, checkpoint="saved")
@@ -136,7 +136,7 @@ def test_gymnasiums_options_wrappers_and_patches_count(monkeypatch):
     assert not any(map(resumes, (game(scale=2), game(limit=6), game(sab=False))))
     for owner, name, value in (
         (blackjack, "deck", [1, 2]),
-        (BlackjackEnv, "step", lambda self, action: None),
+        (BlackjackEnv, "step", lambda self, action: ((4, 1, 0), 1.0, True, False, {})),
     ):
         with monkeypatch.context() as patch:
             patch.setattr(owner, name, value)
@@ -159,7 +159,20 @@ class Counting(rl.Env):
 def test_what_the_runs_themselves_change_is_no_difference():
     assert resumes(Counting())
     assert resumes(Counting())
-    assert Counting.steps == 18
+    assert Counting.steps == 18 + 2 * 1000  # one sweep, and each call's two walks
+
+
+def test_an_episode_left_in_the_environment_is_no_difference():
+    env = gym.make("Blackjack-v1")
+    assert resumes(env)
+    rl.QLearning(gamma=1).learn(env, episodes=5)
+    assert resumes(env)
+
+
+def test_a_key_does_not_hide_a_difference_that_shows():
+    short, long = (rl.Discretize(gym.make("MountainCar-v0", max_episode_steps=limit)) for limit in (10, 20))
+    assert resumes(short, checkpoint_key="car")
+    assert not resumes(long, checkpoint_key="car")
 
 
 def test_what_cannot_be_read_needs_a_key():

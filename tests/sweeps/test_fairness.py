@@ -1,8 +1,9 @@
 """A comparison is fair, and a score describes the task that was trained on."""
 
+import collections
 import math
 import random
-import threading
+import types
 
 import gymnasium as gym
 import numpy as np
@@ -29,6 +30,27 @@ def test_a_score_under_steps_is_the_mean_of_the_episodes(kind, points, keep_curv
     assert result.score("length").std == pytest.approx(
         np.std([one.lengths.mean() for one in singles], ddof=1)
     )
+
+
+@pytest.mark.parametrize("points", [1, 7, None])
+def test_a_score_per_step_under_episodes_is_the_mean_of_the_steps(points):
+    agent, optimal = rl.Sarsa(gamma=1, alpha=0.5), rl.solve(CLIFF, 1).optimal_actions
+    metrics = "reward", "optimal_action"
+    result = rl.sweep(agent, CLIFF, runs=9, episodes=53, points=points, metrics=metrics, seed=0)
+    logs = [
+        agent.fresh(seed=int(seed)).learn(CLIFF, episodes=53, record=True).experience for seed in result.seeds
+    ]
+    assert result.score("reward").mean == pytest.approx(np.mean([log.reward.mean() for log in logs]))
+    shares = [optimal[log.state, log.action].mean() for log in logs]
+    assert result.score("optimal_action").mean == pytest.approx(np.mean(shares))
+
+
+def test_optimal_actions_are_counted_only_where_the_steps_left_do_not_matter():
+    request = {"agent": rl.QLearning(gamma=1), "runs": 1, "steps": 50, "metrics": "optimal_action", "seed": 0}
+    limited, lifted = (rl.sweep(env=CLIFF, max_steps=limit, **request).mean() for limit in (200, math.inf))
+    assert np.array_equal(limited, lifted)
+    with pytest.raises(ValueError, match="depends on the steps left"):
+        rl.sweep(env=gym.make("FrozenLake-v1", is_slippery=False), **request)
 
 
 def test_no_winner_comes_from_the_few_runs_that_ended_an_episode():
@@ -123,7 +145,7 @@ class Tiring(rl.Env):
 
 class Locked(Tiring):
     def __init__(self):
-        self.lock = threading.Lock()
+        self.script = (line for line in "abc")
 
 
 class Remade(Tiring, gym.utils.EzPickle):
@@ -145,13 +167,62 @@ def edited():
     return env
 
 
+GOAL, SHARED = object(), Tiring()
+
+
+class Tied(Tiring):
+    """Its parts are tied together in ways that a copy would break, and keep state in unusual places."""
+
+    __slots__ = ("slot",)
+
+    def __init__(self):
+        self.tile, self.state, self.slot = GOAL, np.zeros(2), 0
+        self.view, self.seen, self.queue = self.state[:1], set(), collections.deque()
+        self.counts, self.bytes = collections.Counter(), bytearray()
+
+    def step(self, action):
+        self.view += self.tile is GOAL
+        self.slot += 1
+        self.seen.add(self.slot)
+        self.queue.append(0)
+        self.bytes.append(0)
+        self.counts["steps"] += 1
+        (count,) = {
+            self.state[0],
+            self.slot,
+            self.counts["steps"],
+            *map(len, (self.seen, self.queue, self.bytes)),
+        }
+        return 0, -count, True, False, {}
+
+
 @pytest.mark.parametrize(
-    "env", [Tiring(), patched(), edited(), lambda seed: Tiring(), lambda seed: Locked()], ids=range(5)
+    "env",
+    [Tiring(), patched(), edited(), Tied(), lambda seed: Tied(), lambda seed: Locked(), lambda seed: SHARED],
+    ids=range(7),
 )
 def test_no_state_passes_between_runs_or_settings(env):
     for _ in range(2):
         result = rl.sweep(rl.QLearning(gamma=1), env, grid={"alpha": [0.1, 0.2]}, runs=3, episodes=2)
         assert np.array_equal(result.curves["return"], np.broadcast_to([-1, -2], (2, 3, 2)))
+
+
+def test_our_own_objects_can_be_parts_of_an_environment():
+    class Match(rl.Env):
+        n_states, n_actions = 48, 4
+
+        def __init__(self):
+            self.board, self.rival = rl.envs.CliffWalking(max_steps=9), rl.Sarsa(gamma=1, seed=0)
+            self.board.reset(seed=0)
+            self.reset, self.settings = self.board.reset, types.SimpleNamespace(scale=np.abs)
+
+        def step(self, action):
+            state, reward, *rest = self.board.step(action)
+            return state, self.settings.scale(reward) + self.rival.learn(CLIFF, steps=9).mean_reward, *rest
+
+    result = rl.sweep(rl.QLearning(gamma=0.9), Match(), runs=2, episodes=3, seed=0)
+    single = rl.QLearning(gamma=0.9, seed=int(result.seeds[1])).learn(Match(), episodes=3)
+    assert np.array_equal(result.curves["return"][1], single.returns)
 
 
 def test_a_wrappers_statistics_do_not_leak():
@@ -163,13 +234,13 @@ def test_a_wrappers_statistics_do_not_leak():
         assert np.array_equal(curve, rl.QLearning(gamma=0.9, seed=seed).learn(make(), episodes=5).returns)
 
 
-def test_an_environment_that_cannot_be_copied_needs_a_function():
-    with pytest.raises(TypeError, match="Locked cannot be copied.*lambda seed"):
+def test_an_environment_that_cannot_be_put_back_needs_a_function():
+    with pytest.raises(TypeError, match="Locked cannot be put back.*lambda seed"):
         rl.sweep(rl.QLearning(gamma=1), Locked(), runs=2, episodes=1)
 
 
 @pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
-def test_copies_of_a_generator_that_ignores_the_seed_do_not_repeat_each_other(make):
+def test_a_generator_that_ignores_the_seed_does_not_repeat_in_each_run(make):
     env = Tiring()
     env.chance = make(0)
     env.step = lambda action: (0, env.chance.random(), True, False, {})

@@ -2,21 +2,23 @@
 
 cdef enum:
     MAX_EPISODE_STEPS = 1 << 25
+    CIRCLING_STEPS = 100_000
 
 
 cdef bint enlarge_episode(Agent* agent) noexcept nogil:
     cdef Progress* progress = &agent.progress
     cdef int64_t live = progress.n_entries - progress.oldest
+    cdef int64_t most = CIRCLING_STEPS if agent.expects_short_episodes else MAX_EPISODE_STEPS
     if progress.oldest > live:
         memmove(agent.episode, agent.episode + progress.oldest, live * sizeof(Entry))
         progress.n_summed = max(progress.n_summed - progress.oldest, 0)
         progress.n_entries = live
         progress.oldest = 0
         return True
-    if live >= MAX_EPISODE_STEPS:
-        fail(agent, EPISODE_TOO_LONG, MAX_EPISODE_STEPS)
+    if live >= most:
+        fail(agent, EPISODE_TOO_LONG, most)
         return False
-    return grow(agent, b"episode", max(progress.oldest + min(2 * live, <int64_t>MAX_EPISODE_STEPS) + 1, 64))
+    return grow(agent, b"episode", max(progress.oldest + min(2 * live, most) + 1, 64))
 
 
 cdef inline bint make_room(Agent* agent) noexcept nogil:
