@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-for package in "dask[distributed]", "duckdb>=2", "matplotlib", "numba", "pandas", "polars", "pyarrow":
+PACKAGES = "dask[distributed]", "matplotlib", "minari[hdf5]", "numba", "pandas", "polars", "pyarrow"
+
+for package in PACKAGES:
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary", ":all:", package]
     if subprocess.run(command).returncode != 0:
         print(f"{package} could not be installed, so its tests will skip")

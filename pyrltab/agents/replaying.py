@@ -57,6 +57,7 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
 
 def _check_usable(agent: "Agent", log: Experience, passes: int) -> None:
     name, settings = type(agent).__name__, agent._settings
+    log.require_unweighted("replay")
     if not log.has_actions and (settings["action_values"] or settings["uses_ratios"]):
         raise ValueError(
             f"this log has no actions, so {name} can only estimate the logger's own state values"

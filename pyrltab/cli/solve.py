@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pyrltab.cli.sources import ENVIRONMENT_HELP, load_environment
+from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import METHODS, Solution, solve
@@ -27,13 +27,14 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write the policy as CSV or Parquet"
     )
+    add_table_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
     if options.output is not None:
         _check_output(options.output, Path(options.environment).expanduser())
-    mdp = as_mdp(load_environment(options.environment))
+    mdp = as_mdp(load_environment(options.environment, options))
     settings = {name: getattr(options, name) for name in ("method", "tol", "horizon", "max_iter", "threads")}
     began = time.perf_counter()
     solution = solve(mdp, options.gamma, **settings)

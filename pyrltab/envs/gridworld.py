@@ -1,5 +1,6 @@
 """A grid world drawn as text."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,6 @@ from pyrltab.models.mdp import MDP
 from pyrltab.models.outcomes import checked_model
 from pyrltab.models.policy import policy_matrix
 
-FLOOR, WALL, START = ".", "#", "S"
 ARROWS = "^>v<"
 
 
@@ -26,6 +26,7 @@ class GridWorld(MDP):
 
     Args:
         layout: lines of equal length, as one string or a list.
+        walls, floor, starts: the characters of such cells, for a map that uses others. A space can be one.
         step_reward: paid for a move that earns nothing else.
         rewards: `{character: reward}`, paid instead for a move that ends on such a cell.
         goals: characters of the cells that end the episode.
@@ -48,6 +49,9 @@ class GridWorld(MDP):
         self,
         layout: str | Iterable[str],
         *,
+        walls: str = "#",
+        floor: str = ".",
+        starts: str = "S",
         step_reward: float = -1.0,
         rewards: Mapping[str, float] | None = None,
         goals: str = "G",
@@ -60,11 +64,16 @@ class GridWorld(MDP):
     ) -> None:
         rewards, jumps = rewards or {}, jumps or {}
         targets = [target for target, _ in jumps.values()]
-        self.cells = frozen(
-            _read_map(layout, [FLOOR, WALL, START, *goals, *cliffs, *rewards, *jumps, *targets])
-        )
+        known = [*floor, *walls, *starts, *goals, *cliffs, *rewards, *jumps, *targets]
+        self.cells = frozen(_read_map(layout, known, walls))
+        kinds = {"walls": walls, "floor": floor, "starts": starts, "goals": goals}
+        for one, other in itertools.combinations(kinds, 2):
+            for character in kinds[one] if one != "starts" else ():
+                if character in kinds[other] and character in self.cells:
+                    raise ValueError(f"{character!r} is in both {one}= and {other}=; take it out of one")
         self.shape: tuple[int, int] = self.cells.shape
-        self.walls, self.cliffs = frozen(self.cells == WALL), frozen(np.isin(self.cells, list(cliffs)))
+        self.walls = frozen(np.isin(self.cells, list(walls)))
+        self.cliffs = frozen(np.isin(self.cells, list(cliffs)))
         self.wind = frozen(
             np.zeros(self.shape[1], int)
             if wind is None
@@ -72,7 +81,9 @@ class GridWorld(MDP):
         )
         cells = self.cells.ravel()
         terminal = self.walls.ravel() | np.isin(cells, list(goals))
-        is_start = cells == START if START in cells else ~terminal & ~self.cliffs.ravel()
+        is_start = np.isin(cells, list(starts))
+        if not is_start.any():
+            is_start = ~terminal & ~self.cliffs.ravel()
         if not is_start.any():
             raise ValueError("the map has no cell to start on")
 
@@ -144,14 +155,29 @@ class GridWorld(MDP):
         return self.render()
 
 
-def _read_map(layout: str | Iterable[str], known: list[str]) -> Array:
+def _rows(layout: str | Iterable[str], space_is_cell: bool, walls: str) -> list[str]:
+    """The lines of a map, without the blank lines and the indentation around it."""
+    lines = layout.splitlines() if isinstance(layout, str) else list(layout)
+    if not all(isinstance(line, str) for line in lines):
+        raise TypeError("the map must be a string, or a list with a string for each row")
+    if not space_is_cell:
+        return [line.strip() for line in (layout.strip().splitlines() if isinstance(layout, str) else lines)]
+    if not isinstance(layout, str):
+        return [line.rstrip("\r\n") for line in lines]
+    width = max(map(len, lines), default=0)
+    drawn = [at for at, line in enumerate(lines) if line.strip() or len(line) == width]
+    lines = lines[min(drawn, default=0) : max(drawn, default=0) + 1]
+    margin = min((len(line) - len(line.lstrip(" ")) for line in lines), default=0)
+    if margin and not all(line[margin:].startswith(tuple(walls)) for line in lines):
+        raise ValueError("the spaces that begin every row may be cells or indentation; pass a list of rows")
+    return [line[margin:] for line in lines]
+
+
+def _read_map(layout: str | Iterable[str], known: list[str], walls: str) -> Array:
     for character in known:
         if not isinstance(character, str) or len(character) != 1:
             raise ValueError(f"cells are named by one character, not {character!r}")
-    lines = layout.strip().splitlines() if isinstance(layout, str) else list(layout)
-    if not all(isinstance(line, str) for line in lines):
-        raise TypeError("the map must be a string, or a list with a string for each row")
-    lines = [line.strip() for line in lines]
+    lines = _rows(layout, " " in known, walls)
     if not any(lines):
         raise ValueError("the map is empty")
     for row, line in enumerate(lines):
@@ -159,7 +185,7 @@ def _read_map(layout: str | Iterable[str], known: list[str]) -> Array:
             column = min(map(line.index, unknown))
             raise ValueError(
                 f"the map has {line[column]!r} at row {row}, column {column}; use '.', '#', 'S' or 'G', "
-                "or give it a meaning in rewards=, goals=, cliffs= or jumps="
+                "or give it a meaning in walls=, floor=, starts=, rewards=, goals=, cliffs= or jumps="
             )
         if len(line) != len(lines[0]):
             raise ValueError(

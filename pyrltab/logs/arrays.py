@@ -59,6 +59,12 @@ def probabilities(name: str, values: Any, length: int) -> Floats:
     return array
 
 
+def weights(name: str, values: Any, length: int) -> Floats:
+    array = finite(name, values, length)
+    require_all(array > 0, name, array, "above 0")
+    return array
+
+
 def declared_labels(name: str, labels: Iterable[Hashable] | None, size: Any) -> Labels | None:
     """The labels that `states=` and `n_states=` (or the same for actions) declare, if either is given."""
     size = None if size is None else whole(f"n_{name}", size, 1, MAX_LABELS)

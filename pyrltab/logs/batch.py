@@ -17,7 +17,7 @@ def batch_td(experience: Experience, gamma: float, *, initial: float = 0.0) -> F
     """
     log, gamma = require_experience(experience), number("gamma", gamma, 0, 1)
     carry = (~log.terminated).astype(np.float64)
-    return _fixed_point(log, (log.state, log.reward, carry, log.next_state), gamma, initial)
+    return _fixed_point(log, (log.state, log.reward, carry, log.next_state, log.weight), gamma, initial)
 
 
 def batch_mc(
@@ -26,10 +26,16 @@ def batch_mc(
     """The (S,) values that batch Monte Carlo converges to: the mean return that followed each state.
 
     The return of a truncated or unfinished episode is completed with the value of its last state, and
-    those values are solved for exactly. States with no rows are treated as in `batch_td`.
+    those values are solved for exactly. States with no rows are treated as in `batch_td`. In a weighted
+    log, the rows of an episode must share one weight.
     """
     log, gamma = require_experience(experience), number("gamma", gamma, 0, 1)
-    log.require_episodes("batch_mc")
+    log._require_chains("batch_mc")
+    if not log._has_episode_weights:
+        raise ValueError(
+            "batch_mc needs whole episodes, but the weight changes within one, so the rows were "
+            "counted one by one; use batch_td"
+        )
     backups = visit_returns(log, log._offsets, gamma, flag("first_visit", first_visit))
     return _fixed_point(log, backups, gamma, initial)
 

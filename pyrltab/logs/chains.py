@@ -11,11 +11,11 @@ from pyrltab.models.mdp import MDP
 
 MAX_DENSE_STATES = 1000
 
-Backups = tuple[Ints, Floats, Floats, Ints]  # state, reward, carry, next_state
+Backups = tuple[Ints, Floats, Floats, Ints, Floats | None]  # state, reward, carry, next_state, weight
 
 
 def solve_chain(states: Labels, backups: Backups, gamma: float, values: Floats) -> Floats:
-    """Solve V(s) = the mean, over the backups of s, of reward + gamma * carry * V(next_state).
+    """Solve V(s) = the weighted mean, over the backups of s, of reward + gamma * carry * V(next_state).
 
     A state with no backups keeps its entry of `values`.
     """
@@ -32,15 +32,16 @@ def _solve_sparse(states: Labels, backups: Backups, gamma: float, values: Floats
 
     from pyrltab.solvers import evaluate
 
-    (state, reward, carry, next_state), size = backups, len(states)
-    visits = np.bincount(state, minlength=size)
-    divisor = np.maximum(visits, 1)
-    payoff = np.where(visits > 0, np.bincount(state, reward, size) / divisor, values)
+    (state, reward, carry, next_state, weight), size = backups, len(states)
+    visits, times = np.bincount(state, weight, size), 1 if weight is None else weight
+    divisor = np.where(visits > 0, visits, 1)
+    payoff = np.where(visits > 0, np.bincount(state, times * reward, size) / divisor, values)
     goes_on = carry > 0
     if gamma == 0 or not goes_on.any():
         return payoff
-    flow = csr_array((carry[goes_on], (state[goes_on], next_state[goes_on])), shape=(size, size)).tocoo()
-    ending = np.where(visits > 0, np.bincount(state, 1 - carry, size) / divisor, 1)
+    edges = state[goes_on], next_state[goes_on]
+    flow = csr_array(((times * carry)[goes_on], edges), shape=(size, size)).tocoo()
+    ending = np.where(visits > 0, np.bincount(state, times * (1 - carry), size) / divisor, 1)
     origin = np.concatenate([flow.row, np.arange(size)])
     chain = MDP.from_outcomes(
         origin,

@@ -39,9 +39,8 @@ def cautious_dead_end(log: Experience) -> DeadEnd:
         return DeadEnd(2 * worst, 1 / ENDLESS)
     costs, carry = np.minimum(log.reward, 0.0) / worst, (~log.terminated).astype(np.float64)
     # The slight discount keeps the equations regular where a loop is free or all but closed.
-    to_come = solve_chain(
-        log.states, (log.state, costs, carry, log.next_state), 1 - 1 / ENDLESS, np.zeros(log.n_states)
-    )
+    backups = log.state, costs, carry, log.next_state, log.weight
+    to_come = solve_chain(log.states, backups, 1 - 1 / ENDLESS, np.zeros(log.n_states))
     return DeadEnd(2 * worst, 1 / max(float(to_come.max()), 1))
 
 

@@ -90,11 +90,14 @@ def concatenate(logs: Sequence[Experience]) -> Experience:
     actions, action_maps = _union("actions", [log.actions for log in logs])
     pair_count(len(states), len(actions))
     legal = np.zeros((len(states), len(actions)), np.bool_) if any(log.legal_given for log in logs) else None
+    is_weighted = any(log.weight is not None for log in logs)
     parts: list[dict[str, Any]] = []
     for log, state_map, action_map in zip(logs, state_maps, action_maps, strict=True):
         part = log._columns(slice(None))
         part.update(state=state_map[log.state], next_state=state_map[log.next_state])
         part.update(action=action_map[log.action], truncated=log.truncated.copy())
+        if is_weighted:
+            part.setdefault("weight", np.ones(len(log)))
         if len(parts) < len(logs) - 1:
             part["truncated"][-1:] |= ~log.terminated[-1:]
         if legal is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,16 @@ from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
 
-COLUMNS = ("state", "action", "reward", "next_state", "terminated", "truncated", "behavior_probability")
+COLUMNS = (
+    "state",
+    "action",
+    "reward",
+    "next_state",
+    "terminated",
+    "truncated",
+    "behavior_probability",
+    "weight",
+)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -28,7 +37,8 @@ class Experience:
     """Logged transitions, one per row, in read-only columns. Build one with `from_table` or `from_arrays`.
 
     `state`, `action` and `next_state` hold indices into the labels `states` and `actions`. A log with no
-    actions has `has_actions` false and a single action, 0.
+    actions has `has_actions` false and a single action, 0. `weight` says how many times each row happened,
+    and is None unless the rows were aggregated.
     """
 
     state: Ints
@@ -38,6 +48,7 @@ class Experience:
     terminated: Bools
     truncated: Bools
     behavior_probability: Floats | None
+    weight: Floats | None
     states: Labels
     actions: Labels
     has_actions: bool
@@ -53,7 +64,7 @@ class Experience:
         for value in fields.values():
             if isinstance(value, np.ndarray):
                 frozen(value)
-        self.__dict__.update(fields)
+        self.__dict__.update({"weight": None} | fields)
         return self
 
     def _fields(self) -> dict[str, Any]:
@@ -79,23 +90,30 @@ class Experience:
         episode: Any = None,
         time: Any = None,
         behavior_probability: Any = None,
+        weight: Any = None,
         terminal: Any = None,
         ends: str | None = None,
+        gaps: str | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         legal: Any = None,
+        read_options: Mapping[str, Any] | None = None,
     ) -> Experience:
-        """Read a CSV or Parquet file, a pandas, Polars or Arrow table, or a dict of columns.
+        """Read a CSV, JSON Lines, Parquet or Feather file, a Parquet folder, a frame or a dict of columns.
 
-        The keywords from `state` to `behavior_probability` name columns. By default each is found by its
-        usual names, and False ignores it. A list of names makes tuples of a state, action or episode id.
-        Without `next_state`, a row leads to the next row of its episode.
+        The keywords from `state` to `weight` name columns. By default each is found by its usual names, and
+        False ignores it. A list of names makes tuples of a state, action or episode id. Without
+        `next_state`, a row leads to the next row of its episode. `state=False` reads a bandit's log.
 
         Args:
             terminal: labels of the states where episodes end, or "never-left" for those that no row leaves.
             ends: "terminated" or "truncated", for the episodes whose end the table does not settle.
-            states, actions: the labels, in the order to index them. By default those in the table, sorted.
+            gaps: where step numbers skip, "cut" the episode or "join" the rows.
+            states, actions: the labels, taken literally and in the order to index them. By default those in
+                the table, sorted.
             legal: (S, A) flags. By default the pairs in the table.
+            read_options: for pyarrow's CSV reader, such as `encoding`, `decimal_point`, `timestamp_parsers`
+                and `skip_rows`.
         """
         from pyrltab.logs.log_table import read_log
 
@@ -109,11 +127,31 @@ class Experience:
             "episode": episode,
             "time": time,
             "behavior_probability": behavior_probability,
+            "weight": weight,
         }
-        fields = read_log(source, wanted, states, actions, terminal, ends)
+        fields = read_log(
+            source,
+            wanted,
+            states=states,
+            actions=actions,
+            terminal=terminal,
+            ends=ends,
+            gaps=gaps,
+            read_options=read_options,
+        )
         pair_count(len(fields["states"]), len(fields["actions"]))
         fields["_given_legal"] = None if legal is None else arrays.legal_mask(legal)
         return cls._adopt(fields)._checked_against_legal()
+
+    @classmethod
+    def from_minari(cls, dataset: Any) -> Experience:
+        """Read a Minari dataset with discrete spaces, or the id of one that is stored on this machine.
+
+        States and actions are labelled and indexed as for the Gymnasium environment that made it.
+        """
+        from pyrltab.logs.minari_dataset import minari_columns
+
+        return cls.from_arrays(**minari_columns(dataset))
 
     @classmethod
     def from_arrays(
@@ -129,6 +167,7 @@ class Experience:
         n_actions: int | None = None,
         legal: Any = None,
         behavior_probability: Any = None,
+        weight: Any = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
     ) -> Experience:
@@ -136,7 +175,7 @@ class Experience:
 
         `states` and `actions` give the indices labels. Sizes default to those of the labels, else of
         `legal`, else to the largest index plus one. `behavior_probability` is the chance that the logger
-        had of taking the row's action.
+        had of taking the row's action, and `weight` how many times the row happened.
         """
         states = arrays.declared_labels("states", states, n_states)
         actions = arrays.declared_labels("actions", actions, n_actions)
@@ -172,6 +211,7 @@ class Experience:
                 "terminated": arrays.flags("terminated", terminated, rows),
                 "truncated": arrays.flags("truncated", truncated, rows),
                 "behavior_probability": behavior_probability,
+                "weight": None if weight is None else arrays.weights("weight", weight, rows),
                 "states": states,
                 "actions": actions,
                 "has_actions": has_actions,
@@ -207,9 +247,13 @@ class Experience:
         return len(self.state)
 
     @cached_property
-    def counts(self) -> Ints:
-        """(S, A): how often each action was taken in each state."""
-        return frozen(count_pairs(self))
+    def counts(self) -> Array:
+        """(S, A): how often each action was taken in each state. In a weighted log, the sums of weights."""
+        if self.weight is None:
+            return frozen(count_pairs(self))
+        sums = np.zeros((self.n_states, self.n_actions))
+        np.add.at(sums, (self.state, self.action), self.weight)
+        return frozen(sums)
 
     @property
     def legal_given(self) -> bool:
@@ -248,7 +292,7 @@ class Experience:
     def behavior_policy(self) -> Floats:
         """(S, A): each action's share of a state's rows. A state that was never left has a row of zeros."""
         visits = self.counts.sum(axis=1, keepdims=True)
-        shares: Floats = self.counts / np.maximum(visits, 1)
+        shares: Floats = self.counts / np.where(visits > 0, visits, 1)
         return shares
 
     def support(self, min_count: int = 10) -> model.Support:
@@ -286,8 +330,27 @@ class Experience:
         is_flagged = self.terminated[last] | self.truncated[last]
         return None if is_flagged.all() else int(last[is_flagged.argmin()])
 
+    @cached_property
+    def _has_episode_weights(self) -> bool:
+        """Whether the rows of each run share one weight, as when whole episodes were counted."""
+        if self.weight is None:
+            return True
+        return np.array_equal(self.weight, np.repeat(self.weight[self._offsets[:-1]], np.diff(self._offsets)))
+
+    def require_unweighted(self, who: str) -> None:
+        """Refuse, on behalf of `who`, rows that each stand for several."""
+        if self.weight is not None:
+            raise ValueError(
+                f"{who} needs single steps and episodes, but this log's rows have a weight. Use to_mdp, "
+                "batch_td or batch_mc; or, if that column counts nothing, read the table with weight=False"
+            )
+
     def require_episodes(self, who: str) -> None:
-        """Refuse, on behalf of `who`, rows that do not chain into episodes."""
+        """Refuse, on behalf of `who`, rows that have weights or do not chain into episodes."""
+        self.require_unweighted(who)
+        self._require_chains(who)
+
+    def _require_chains(self, who: str) -> None:
         if (row := self._first_break) is not None:
             reached, found = self.states[int(self.next_state[row])], self.states[int(self.state[row + 1])]
             raise ValueError(
@@ -307,6 +370,7 @@ class Experience:
 
         Unordered transitions are dealt out singly.
         """
+        self.require_unweighted("split")
         return split(Episodes(self, self._offsets), fraction, seed)
 
     @staticmethod
@@ -347,7 +411,7 @@ class Experience:
         return plain_columns(self._labelled())
 
     def to_table(self, path: str | os.PathLike[str]) -> None:
-        """Write the rows by label, as Parquet if the suffix says so and otherwise as CSV."""
+        """Write the rows by label, as Parquet or Feather if the suffix says so and otherwise as CSV."""
         from pyrltab.logs.tables.writing import write_table
 
         write_table(path, self._labelled())
@@ -371,6 +435,7 @@ class Experience:
 
     def __repr__(self) -> str:
         order = f"in {len(self._offsets) - 1:,} episodes" if self._first_break is None else "in no order"
+        order = order if self.weight is None else f"of total weight {self.weight.sum():,.10g}"
         actions = f"{self.n_actions:,} actions" if self.has_actions else "no actions"
         return f"Experience({len(self):,} rows {order}, {self.n_states:,} states, {actions})"
 

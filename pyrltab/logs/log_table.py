@@ -1,18 +1,18 @@
 """From the shapes that logs come in to one transition per row."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from pyrltab._checks import choice
-from pyrltab._models import order_by_pair
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.logs.named_states import terminal_states
+from pyrltab.logs.named_states import named_texts, terminal_states
+from pyrltab.logs.ordering import arrange
 from pyrltab.logs.tables.headings import simplified
-from pyrltab.logs.tables.reading import EMPTY, Table, open_source
-from pyrltab.models.labels import Labels
-
-SORT_BLOCK = 16_384
+from pyrltab.logs.tables.labelling import EMPTY
+from pyrltab.logs.tables.reading import Table
+from pyrltab.models.labels import Labels, as_labels
 
 HOW_EPISODES_END = (
     "the table does not say how episodes end. Name a column of flags with terminated=, or list the terminal "
@@ -24,67 +24,141 @@ NO_NEXT_STATE = (
     'episode, pass ends="terminated". If the log was cut, pass ends="truncated": the row then serves only as '
     "the next state of the one before. If the state is terminal, list it in terminal="
 )
+STEP_SKIPPED = (
+    'the step number jumps after this row. If rows are missing, pass gaps="cut" to cut the episode here. If '
+    'the next row does follow from this one, pass gaps="join"'
+)
 
 
 def read_log(
-    source: Any, wanted: dict[str, Any], states: Any, actions: Any, terminal: Any, ends: str | None
+    source: Any,
+    wanted: dict[str, Any],
+    *,
+    states: Any,
+    actions: Any,
+    terminal: Any,
+    ends: str | None,
+    gaps: str | None,
+    read_options: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
     """The checked columns and labels of an `Experience`."""
     ends = None if ends is None else choice("ends", ends, ("terminated", "truncated"))
-    with open_source(source) as opened:
-        rows = _Rows(Table(opened, wanted, ["state", "reward"]), states, wanted["time"] is not None)
-        if "next_state" in rows.table:
-            rows.end_given_transitions(terminal, ends)
-        else:
-            rows.link_to_next_rows(terminal, ends)
-        return rows.finish(actions)
+    gaps = None if gaps is None else choice("gaps", gaps, ("join", "cut"))
+    required = {"state": ", or for a bandit's log pass state=False", "reward": ""}
+    if wanted["state"] is False:
+        wanted, required = wanted | {"next_state": False}, {"reward": ""}
+    table = Table(source, wanted, required, read_options)
+    terminal, named = named_texts(terminal)
+    rows = _Rows(table, wanted, ends, None if actions is None else as_labels("actions", actions))
+    rows.read_states(states, ends, named)
+    if "next_state" in table:
+        rows.end_given_transitions(terminal, ends)
+    elif _are_single_steps(table, wanted, terminal, ends):
+        rows.terminated[:] = True
+    else:
+        rows.link_to_next_rows(terminal, ends, gaps)
+    return rows.finish(is_weight_named=wanted["weight"] is not None)
+
+
+def _are_single_steps(table: Table, wanted: dict[str, Any], terminal: Any, ends: str | None) -> bool:
+    """Whether the user has said that each row is an episode, as in a bandit's log."""
+    if terminal is not None or any(role in table for role in ("episode", "terminated", "truncated")):
+        return False
+    if wanted["state"] is False:
+        return ends != "truncated"
+    return wanted["episode"] is False and ends == "terminated"
 
 
 class _Rows:
     """A log's columns, put in order of episode and time. `last` marks the final row of each episode id."""
 
-    def __init__(self, table: Table, states: Any, is_time_named: bool) -> None:
-        self.table = table
-        roles = [role for role in ("state", "next_state") if role in table]
-        self.states, (state, *next_state) = table.labels(roles, states)
-        table.require(state != EMPTY, "state")
-        self.order, self.last = _arrange(table, is_time_named)
-        self.state, self.next_state = state[self.order], (next_state or [state])[0][self.order]
+    def __init__(
+        self, table: Table, wanted: dict[str, Any], ends: str | None, actions: Labels | None
+    ) -> None:
+        self.table, self.actions = table, actions
+        needs_exact_order = "next_state" not in table or ends is not None
+        arrangement = arrange(table, wanted["time"] is not None, needs_exact_order)
+        self.order, self.last, self.skips, self.overruled = arrangement
         self.reward = table.numbers("reward")[self.order]
         self.flags = {role: table.flags(role)[self.order] for role in ("terminated", "truncated")}
         self.terminated, self.truncated = (self.flags[role] == 1 for role in ("terminated", "truncated"))
         if "terminated" in table and simplified(table.heading("terminated")).startswith("'done"):
             self.terminated &= ~self.truncated  # `done` is also set at a time limit
+        self.weight = table.numbers("weight")[self.order] if "weight" in table else None
         self.unused = np.zeros(len(table), np.bool_)
 
     def require(self, valid: Bools, role: str, problem: str = "the cell is empty") -> None:
         if not valid.all():
-            raise self.table.fault(np.arange(len(valid))[self.order][valid.argmin()], role, problem)
+            self.table.require(self._unsorted(valid), role, problem)
+
+    def _unsorted(self, flags: Bools) -> Bools:
+        if isinstance(self.order, slice):
+            return flags
+        in_table = np.empty_like(flags)
+        in_table[self.order] = flags
+        return in_table
+
+    def read_states(self, declared: Any, ends: str | None, named: list[str]) -> None:
+        table = self.table
+        state: Ints
+        next_state: Ints
+        if "state" not in table:
+            if declared is not None:
+                raise ValueError("states= does not apply with state=False")
+            self.states, state = Labels.range(1), np.zeros(len(table), np.int32)
+            next_state = state
+        elif "next_state" not in table:
+            self.states, (state,) = table.labels(["state"], declared, None, named)
+            next_state = state
+        else:
+            is_end = (
+                self.terminated | (self.last & ~self.truncated) if ends == "terminated" else self.terminated
+            )
+            roles = ["state", "next_state"]
+            self.states, (state, next_state) = table.labels(roles, declared, self._unsorted(is_end), named)
+        self.state, self.next_state = state[self.order], next_state[self.order]
+        if self.overruled is not None:
+            self._refuse_broken_episodes(state, next_state)
+
+    def _refuse_broken_episodes(self, state: Ints, next_state: Ints) -> None:
+        """The rows contradict a `time` column if they make whole episodes only in the table's own order."""
+        is_end = self._unsorted(self.terminated | self.truncated)
+
+        def are_whole(order: Any) -> bool:
+            chains = "next_state" not in self.table or next_state[order][:-1] == state[order][1:]
+            return bool(((chains & ~is_end[order][:-1]) | self.last[:-1]).all())
+
+        if are_whole(self.overruled) and not are_whole(self.order):
+            raise ValueError(
+                f"the rows make whole episodes as they stand, but not in the order of column "
+                f"{self.table.heading('time')}; keep their order with time=False, or name it with time="
+            )
 
     def end_given_transitions(self, terminal: Any, ends: str | None) -> None:
         if terminal is not None:
-            is_terminal = terminal_states(terminal, self.states, self.state)
-            self.require(~is_terminal[self.state], "state", "the row leaves a state listed in terminal=")
+            left = self.state if self.weight is None else self.state[self.weight != 0]
+            is_terminal = terminal_states(terminal, self.states, left)
+            is_valid = ~is_terminal[self.state] | (self.weight == 0)
+            self.require(is_valid, "state", "the row leaves a state listed in terminal=")
             self.terminated |= is_terminal[self.next_state] & (self.next_state != EMPTY)
         if ends is not None and "episode" not in self.table:
             raise ValueError("ends= needs an episode column; name it with episode=")
         self._close(self.last, terminal, ends)
-        is_empty = self.next_state == EMPTY
-        self.require(self.terminated | ~is_empty, "next_state")
-        np.copyto(self.next_state, self.state, where=is_empty)
+        np.copyto(self.next_state, self.state, where=self.next_state == EMPTY)
 
-    def link_to_next_rows(self, terminal: Any, ends: str | None) -> None:
+    def link_to_next_rows(self, terminal: Any, ends: str | None, gaps: str | None) -> None:
         """Take each next state from the next row. A row that only shows a final state becomes `unused`."""
         if not any(role in self.table for role in ("episode", "terminated")) and terminal is None:
             raise ValueError(
                 "the table has no next_state column and no episode column; name one with next_state= or "
-                "episode=, or pass terminal=[] if it is one unbroken run"
+                "episode=. If it is one unbroken run, pass terminal=[]. If each row is an episode, pass "
+                'episode=False and ends="terminated"'
             )
         self.last[-1] = True
         is_flagged = self.terminated | self.truncated
         stops = self.last | is_flagged
         is_unpaid = np.isnan(self.reward) | (self.reward == 0)
-        is_idle = "action" in self.table and self.table.empty_rows("action")[self.order]
+        is_idle = "action" in self.table and self.table.missing_rows("action", self.actions)[self.order]
         is_final = is_idle & is_unpaid & (stops | np.roll(is_flagged, 1))
         is_left = ~is_final & ~self.last & (~is_flagged | _next(is_final))
         is_terminal = terminal_states(terminal, self.states, self.state[is_left])[self.state]
@@ -95,10 +169,15 @@ class _Rows:
         )
         is_final |= is_terminal
         is_left &= ~is_final
+        is_cut = self.skips & is_left & ~is_flagged & (gaps != "join")
+        if gaps is None:
+            self.require(~is_cut, "time", STEP_SKIPPED)
+        is_left &= ~is_cut
+        self.truncated |= is_cut
 
         is_open = ~is_left & ~is_final & ~self.terminated
         if ends is None:
-            self.require(~is_open, "state", NO_NEXT_STATE)
+            self.require(~is_open | is_cut, "state" if "state" in self.table else "reward", NO_NEXT_STATE)
         elif ends == "terminated":
             self.terminated |= is_open & ~self.truncated
         self.unused = is_final | (is_open & ~self.terminated)
@@ -120,79 +199,58 @@ class _Rows:
         else:
             self.truncated |= is_open
 
-    def finish(self, actions: Any) -> dict[str, Any]:
-        table, unused = self.table, self.unused
-        if unused.all():
+    def finish(self, is_weight_named: bool) -> dict[str, Any]:
+        table = self.table
+        if self.unused.all():
             raise ValueError("the table holds no transition: no episode has a second row")
-        unused_in_table = np.empty_like(unused)
-        unused_in_table[self.order] = unused
-        table.require_numbers("reward", unused_in_table)
-        actions, action = self._actions(actions, unused_in_table)
+        if self.weight is not None:
+            self._check_weights(self.weight, is_weight_named)
+        unused = self.unused
+        self._require_numbers("reward", self.reward)
+        actions, action = self._actions()
         for role, flags in self.flags.items():
             self.require((flags != EMPTY) | unused, role)
-        names = ("state", "reward", "next_state", "terminated", "truncated")
-        columns = {name: getattr(self, name) for name in names} | {"action": action[self.order]}
+        names = ("state", "reward", "next_state", "terminated", "truncated", "weight")
+        columns = {name: getattr(self, name) for name in names} | {"action": action}
         if (role := "behavior_probability") in table:
-            table.require_numbers(role, unused_in_table)
             chance = columns[role] = table.numbers(role)[self.order]
+            self._require_numbers(role, chance)
             self.require(((chance > 0) & (chance <= 1)) | unused, role, "it must be above 0 and at most 1")
         if unused.any():
-            columns = {name: column[~unused] for name, column in columns.items()}
+            columns = {name: column[~unused] for name, column in columns.items() if column is not None}
         about = {"states": self.states, "actions": actions, "has_actions": "action" in table}
-        return {"behavior_probability": None} | columns | about
+        return {"behavior_probability": None, "weight": None} | columns | about
 
-    def _actions(self, declared: Any, unused: Bools) -> tuple[Labels, Ints]:
+    def _require_numbers(self, role: str, column: Floats) -> None:
+        self.table.require_numbers(role, self._unsorted(np.isfinite(column) | self.unused))
+
+    def _check_weights(self, weight: Floats, is_named: bool) -> None:
+        """A row of weight 0 never happened, and becomes `unused`."""
+        table, heading = self.table, self.table.heading("weight")
+        # In a table of episodes, such a column is as likely to describe a patient or a parcel.
+        goes_on = ~(self.last | self.terminated | self.truncated | self.unused | _next(self.unused))[:-1]
+        has_episodes = "episode" in table or ("next_state" not in table and goes_on.any())
+        is_doubtful = "weight" in simplified(heading) or (weight[1:] != weight[:-1])[goes_on].any()
+        if has_episodes and is_doubtful and not is_named:
+            raise ValueError(
+                f"if column {heading} says how many times each row happened, name it with weight=; if it "
+                "means something else, pass weight=False"
+            )
+        self._require_numbers("weight", weight)
+        self.require((weight >= 0) | self.unused, "weight", "it must not be negative")
+        self.unused |= weight == 0
+        if self.unused.all():
+            raise ValueError(f"the table holds no transition: column {heading} is 0 in every row")
+
+    def _actions(self) -> tuple[Labels, Ints]:
         table = self.table
         if "action" not in table:
-            if declared is not None or "behavior_probability" in table:
+            if self.actions is not None or "behavior_probability" in table:
                 raise ValueError("the table has no action column; name it with action=")
             return Labels.range(1), np.zeros(len(table), np.int32)
-        if unused.any():
-            table.clear("action", unused)
-        labels, (action,) = table.labels(["action"], declared)
-        table.require((action != EMPTY) | unused, "action")
-        return labels, action
+        labels, (action,) = table.labels(["action"], self.actions, self._unsorted(self.unused))
+        return labels, action[self.order]
 
 
 def _next(column: Array) -> Array:
     return np.roll(column, -1)
-
-
-def _arrange(table: Table, is_time_named: bool) -> tuple[Ints | slice, Bools]:
-    """The order of the rows, and which of them is then the last of its episode id."""
-    last = np.zeros(len(table), np.bool_)
-    # Without episode ids, a column that merely has a usual name may be a counter that starts over.
-    time = table.times() if "time" in table and ("episode" in table or is_time_named) else None
-    if "episode" in table:
-        ids, (episode,) = table.labels(["episode"])
-        table.require(episode != EMPTY, "episode")
-        n_episodes = len(ids)
-    elif time is not None:
-        episode, n_episodes = np.zeros(len(table), np.int32), 1
-    else:
-        return slice(None), last
-
-    order: Ints | slice = slice(None)
-    changes = episode[1:] != episode[:-1]
-    is_grouped = np.count_nonzero(changes) == n_episodes - 1
-    if not is_grouped or (time is not None and not ((time[1:] >= time[:-1]) | changes).all()):
-        order = _sorted_rows(episode, time)
-        changes = np.diff(episode[order]) != 0
-    if time is not None and "next_state" not in table:
-        is_tied = (np.diff(time[order]) == 0) & ~changes
-        if is_tied.any():
-            problem = "an earlier row of the episode has the same time; time=False keeps the rows' order"
-            raise table.fault(np.arange(len(table))[order][is_tied.argmax() + 1], "time", problem)
-    last[:-1], last[-1] = changes, "episode" in table
-    return order, last
-
-
-def _sorted_rows(episode: Ints, time: Floats | None) -> Ints:
-    """A stable order. Times are sorted a few episodes at once, which stays in the cache and heeds Ctrl-C."""
-    starts = np.concatenate([[0], np.cumsum(np.bincount(episode))]).astype(np.int64)
-    order = order_by_pair(episode.astype(np.int64), starts.copy())
-    if time is not None:
-        edges = starts[np.searchsorted(starts, np.arange(0, len(order), SORT_BLOCK))]
-        for rows in np.split(order, np.unique(edges)):
-            rows[:] = rows[np.lexsort((time[rows], episode[rows]))]
-    return order

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyrltab._checks import whole
 from pyrltab._logs import tally_outcomes
-from pyrltab._typing import Array, Ints
+from pyrltab._typing import Array
 from pyrltab.logs.dead_ends import DeadEnd
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
@@ -26,7 +26,7 @@ def estimated_mdp(log: Experience, min_count: int, start: Any, dead_end: DeadEnd
         raise ValueError("the log is empty")
     pair, next_state, terminated, count, reward = tally_outcomes(log)
     totals = np.bincount(pair, count, log.n_states * log.n_actions).reshape(log.n_states, log.n_actions)
-    is_kept = totals >= min_count
+    is_kept = totals >= min_count if min_count > 1 else totals > 0  # a weight may be below 1
     if not is_kept.any():
         raise ValueError(
             f"no action was taken {min_count:,} or more times in one state; the log is too small"
@@ -60,8 +60,11 @@ def estimated_mdp(log: Experience, min_count: int, start: Any, dead_end: DeadEnd
 
 def _first_states(log: Experience, is_left: Array) -> Array:
     """Where episodes begin. Rows in no order do not show that, so then every state that was left counts."""
-    firsts = log.state[log._offsets[:-1]] if log._first_break is None else np.flatnonzero(is_left)
-    weights = np.bincount(firsts, minlength=log.n_states)
+    weights, firsts = is_left, log._offsets[:-1]
+    if log._first_break is None and log._has_episode_weights:
+        weights = np.bincount(
+            log.state[firsts], None if log.weight is None else log.weight[firsts], log.n_states
+        )
     shares: Array = weights / weights.sum()
     return shares
 
@@ -78,7 +81,7 @@ class Support:
         never_left: labels of the states that were reached without terminating, and have no rows.
     """
 
-    counts: Ints
+    counts: Array
     min_count: int
     thin: list[Any]
     untried: list[Any]

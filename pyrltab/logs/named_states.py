@@ -1,12 +1,12 @@
 """The start and terminal states that a user gives by label."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyrltab._typing import Bools, Ints
-from pyrltab.logs.tables.reading import EMPTY, locate
+from pyrltab.logs.tables.labelling import EMPTY, locate
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
 
@@ -20,16 +20,26 @@ def state_positions(name: str, given: Sequence[Any], states: Labels) -> Ints:
     return positions
 
 
+def named_texts(terminal: Any) -> tuple[Any, list[str]]:
+    """`terminal` in a form that can be read again, and the text among its labels."""
+    terminal = list(terminal) if isinstance(terminal, Iterator) else terminal
+    return terminal, [label for label in _listed(terminal) if isinstance(label, str)]
+
+
+def _listed(terminal: Any) -> list[Any]:
+    if terminal is None:
+        return []
+    return [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else list(terminal)
+
+
 def terminal_states(terminal: Any, states: Labels, left: Ints) -> Bools:
     """An (S,) mask from a label, several labels, or "never-left" for every state that is not in `left`."""
     mask = np.zeros(len(states), np.bool_)
     if isinstance(terminal, str) and terminal == NEVER_LEFT:
         mask[left] = True
         return ~mask
-    if terminal is not None:
-        is_one = isinstance(terminal, str) or not isinstance(terminal, Iterable)
-        is_one = is_one or (isinstance(terminal, tuple) and terminal in states)
-        mask[state_positions("terminal", [terminal] if is_one else list(terminal), states)] = True
+    is_one = isinstance(terminal, tuple) and terminal in states
+    mask[state_positions("terminal", [terminal] if is_one else _listed(terminal), states)] = True
     return mask
 
 

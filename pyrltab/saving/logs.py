@@ -6,11 +6,16 @@ from pyrltab.logs.experience import Experience
 from pyrltab.saving.values import Arrays, decode, encode
 
 COLUMNS = ("state", "reward", "next_state", "terminated", "truncated")
-OPTIONAL = ("action", "behavior_probability", "legal")
+OPTIONAL = ("action", "behavior_probability", "legal", "weight")
 
 
 def pack(log: Experience) -> tuple[dict[str, Any], Arrays]:
-    is_present = log.has_actions, log.behavior_probability is not None, log.legal_given
+    is_present = (
+        log.has_actions,
+        log.behavior_probability is not None,
+        log.legal_given,
+        log.weight is not None,
+    )
     names = [*COLUMNS, *(name for name, present in zip(OPTIONAL, is_present, strict=True) if present)]
     arrays: Arrays = {name: getattr(log, name) for name in names}
     return {"states": encode(log.states, arrays), "actions": encode(log.actions, arrays)}, arrays

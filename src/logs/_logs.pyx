@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, frexp, ldexp
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
 cdef enum:
     BLOCK = 1 << 20  # rows between checks for Ctrl-C
@@ -13,14 +13,42 @@ cdef enum:
 cdef double NEGLIGIBLE = 1e-300
 
 
+ctypedef fused entry:
+    int8_t
+    int32_t
+
+
+def recoded(const int32_t[::1] codes, const entry[::1] lookup):
+    """lookup[codes], for which NumPy would first copy the codes to 64 bits."""
+    cdef entry[::1] result = np.empty(codes.shape[0], np.int8 if entry is int8_t else np.int32)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            result[row] = lookup[codes[row]]
+    return result.base
+
+
+def held_codes(const int32_t[::1] codes, Py_ssize_t size, skipped):
+    """For each code below `size`, whether a row holds it that is not flagged in `skipped`."""
+    cdef uint8_t[::1] is_held = np.zeros(size, np.uint8)
+    cdef const uint8_t[::1] is_skipped = None if skipped is None else skipped.view(np.uint8)
+    cdef bint keeps_all = skipped is None
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            if keeps_all or not is_skipped[row]:
+                is_held[codes[row]] = True
+    return is_held.base.view(np.bool_)
+
+
 cdef struct Tally:
     int64_t key
-    int64_t count  # 0 marks a free slot
+    double count  # 0 marks a free slot
     double first_reward
-    double excess  # sum of reward - first_reward, so that a constant reward keeps its bits
+    double excess  # weighted sum of reward - first_reward, so that a constant reward keeps its bits
 
 
-TALLY = np.dtype([("key", "i8"), ("count", "i8"), ("first_reward", "f8"), ("excess", "f8")])
+TALLY = np.dtype([("key", "i8"), ("count", "f8"), ("first_reward", "f8"), ("excess", "f8")])
 
 
 cdef inline Tally* slot_for(Tally* slots, int bits, int64_t key) noexcept nogil:
@@ -35,6 +63,9 @@ def tally_outcomes(log):
     cdef const int32_t[::1] state = log.state, action = log.action, next_state = log.next_state
     cdef const double[::1] reward = log.reward
     cdef const uint8_t[::1] terminated = log.terminated.view(np.uint8)
+    cdef const double[::1] weight = log.weight
+    cdef bint is_weighted = weight is not None
+    cdef double times
     cdef int64_t n_states = log.n_states, n_actions = log.n_actions, key
     cdef Py_ssize_t row = 0, stop, at, used = 0
     cdef int bits = 8
@@ -50,8 +81,9 @@ def tally_outcomes(log):
                 if slot.count == 0:
                     slot.key, slot.first_reward = key, reward[row]
                     used += 1
-                slot.count += 1
-                slot.excess += reward[row] - slot.first_reward
+                times = weight[row] if is_weighted else 1
+                slot.count += times
+                slot.excess += times * (reward[row] - slot.first_reward)
                 row += 1
         PyErr_CheckSignals()
         if 2 * used >= slots.shape[0]:
@@ -143,12 +175,15 @@ def n_step_returns(
 
 
 def visit_returns(log, const int64_t[::1] offsets, double gamma, bint first_visit):
-    """Each counted visit as a backup (state, reward, carry, last state), for `solve_backups`."""
+    """Each counted visit as a backup (state, reward, carry, last state, weight), for `solve_backups`."""
     cdef const int32_t[::1] state = log.state, next_state = log.next_state
     cdef const double[::1] reward = log.reward
     cdef const uint8_t[::1] terminated = log.terminated.view(np.uint8)
     cdef int32_t[::1] visited = np.empty_like(log.state), lasts = np.empty_like(log.state)
     cdef double[::1] returns = np.empty_like(log.reward), carries = np.empty_like(log.reward)
+    cdef const double[::1] weight = log.weight
+    cdef bint is_weighted = weight is not None
+    cdef double[::1] weights = np.empty_like(log.weight) if is_weighted else None
     cdef int64_t[::1] place = np.full(log.n_states, -1, np.int64)
     cdef Py_ssize_t episode, row, last, at, opened, count = 0
     cdef double total, carry
@@ -164,8 +199,11 @@ def visit_returns(log, const int64_t[::1] offsets, double gamma, bint first_visi
                     at = place[state[row]] = count
                     count += 1
                 visited[at], returns[at], carries[at], lasts[at] = state[row], total, carry, next_state[last]
+                if is_weighted:
+                    weights[at] = weight[row]
                 carry = carry * gamma if carry > NEGLIGIBLE else 0
-    return visited.base[:count], returns.base[:count], carries.base[:count], lasts.base[:count]
+    backups = visited.base[:count], returns.base[:count], carries.base[:count], lasts.base[:count]
+    return *backups, weights.base[:count] if is_weighted else None
 
 
 def solve_backups(
@@ -173,26 +211,28 @@ def solve_backups(
     const double[::1] reward,
     const double[::1] carry,
     const int32_t[::1] next_state,
+    const double[::1] weight,
     double gamma,
     double[::1] values,
 ):
     """Set each visited state's value to the mean of reward + gamma * carry * values[next_state].
 
-    Other states keep theirs. This is dense Gaussian elimination in which a pivot is the sum of the ways
-    out of its state (Grassmann, Taksar and Heyman, 1985), so it is exactly 0 if there is none; then the
-    function returns False.
+    Other states keep theirs, and `weight` may be None. This is dense Gaussian elimination in which a pivot
+    is the sum of the ways out of its state (Grassmann, Taksar and Heyman, 1985), so it is exactly 0 if there
+    is none; then the function returns False.
     """
     cdef Py_ssize_t size = values.shape[0], row, s, other, column
     cdef Py_ssize_t ENDING = size, PAYOFF = size + 1
     cdef double[:, ::1] flow = np.zeros((size, size + 2))
     cdef uint8_t[::1] is_visited = np.zeros(size, np.uint8)
-    cdef double leaving, share
+    cdef bint is_weighted = weight is not None
+    cdef double leaving, share, times
     with nogil:
         for row in range(state.shape[0]):
-            s = state[row]
-            flow[s, next_state[row]] += gamma * carry[row]
-            flow[s, ENDING] += 1 - gamma * carry[row]
-            flow[s, PAYOFF] += reward[row]
+            s, times = state[row], weight[row] if is_weighted else 1
+            flow[s, next_state[row]] += times * (gamma * carry[row])
+            flow[s, ENDING] += times * (1 - gamma * carry[row])
+            flow[s, PAYOFF] += times * reward[row]
             is_visited[s] = True
         for s in range(size):
             if not is_visited[s]:

@@ -1,8 +1,10 @@
+import argparse
 import csv
 
 import pytest
 
-from pyrltab.cli import main
+import pyrltab as rl
+from pyrltab.cli import main, sources
 
 MODEL = """state,action,next_state,probability,reward,terminated
 =1+1,@wait,=1+1,1,-1,false
@@ -25,7 +27,7 @@ def test_the_summary_gives_the_optimum_and_its_bound(capsys):
 
 
 def test_labels_that_look_like_formulas_stay_text(model):
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     output = model.with_name("policy.csv")
     assert main(["solve", str(model), "--gamma", "0.9", "--output", str(output)]) == 0
     rows = list(csv.reader(output.read_text().splitlines()))
@@ -33,7 +35,7 @@ def test_labels_that_look_like_formulas_stay_text(model):
 
 
 def test_a_horizon_writes_a_policy_for_each_step(model):
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     output = model.with_name("policy.csv")
     assert main(["solve", str(model), "--gamma", "1", "--horizon", "4", "-o", str(output)]) == 0
     rows = [row for row in csv.DictReader(output.read_text().splitlines()) if row["state"] != "home"]
@@ -51,9 +53,47 @@ def test_the_model_is_never_overwritten(model, capsys):
     [
         (["gridworld-5x5", "--gamma", "1"], "unbounded"),
         (["gambler", "--gamma", "2"], "gamma must be"),
+        (["gambler", "--gamma", "1", "--start", "5"], "--start applies only to a table"),
         (["gambler", "--gamma", "1", "-o", "no/such/policy.csv"], "there is no folder"),
     ],
 )
 def test_a_failure_names_its_cause(arguments, message, capsys):
     assert main(["solve", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+COUNTS = "Relevé\nfrom;act;to;n;gain\n1;keep;1;9;1,5\n1;keep;0;1;0\n2;NA;1;4;0\n"
+OPTIONS = {
+    "--read-options": "--read-options encoding=cp1252 --read-options skip_rows=1",
+    "--state": "--state from",
+    "--next-state": "--next-state to",
+    "--reward": "--reward gain",
+    "--probability": "--probability n",
+    "--action": "--action act",
+    "--actions": "--actions keep NA",
+    "--read-options decimal_point=,": "--read-options decimal_point=,",
+    "--normalize": "--normalize",
+    "--terminal": "--terminal 0",
+}
+
+
+def test_each_error_names_the_option_that_settles_it(tmp_path, capsys):
+    """V(1) = 0.9 (1.5 + V(1))."""
+    pytest.importorskip("pyarrow")
+    (path := tmp_path / "model.csv").write_bytes(COUNTS.encode("cp1252"))
+    command = ["solve", str(path), "--gamma", "1", "--start", "2"]
+    for named in OPTIONS:
+        others = " ".join(words for option, words in OPTIONS.items() if option != named)
+        assert main([*command, *others.split()]) == 1
+        assert named in capsys.readouterr().err
+    assert main([*command, *" ".join(OPTIONS.values()).split()]) == 0
+    assert "Start value  13.5\n" in capsys.readouterr().out
+
+
+def test_a_log_has_its_own_options(tmp_path):
+    pytest.importorskip("pyarrow")
+    (path := tmp_path / "log.csv").write_text("who,time,state,reward\n1,9,a,1\n1,3,b,2\n")
+    parser = argparse.ArgumentParser()
+    sources.add_table_options(parser, sources.LOG_KEYWORDS)
+    options = parser.parse_args(["--episode", "who", "--time", "False", "--ends", "terminated"])
+    assert sources.read_table(rl.Experience.from_table, path, options).reward.tolist() == [1, 2]

@@ -83,3 +83,30 @@ def test_a_grid_prints_itself_and_a_policy():
 def test_a_bad_map_is_named(layout, options, message):
     with pytest.raises(ValueError, match=message):
         GridWorld(layout, **options)
+
+
+@pytest.mark.parametrize(
+    ("layout", "options"),
+    [
+        (["XXXX", "Xo X", "X *X"], {"walls": "X", "floor": " ", "starts": "o", "goals": "*"}),
+        ("\n    +--+\n    |S |\n    | G|\n    ", {"walls": "+-|", "floor": " "}),
+        ("1111\n1S01\n10G1", {"walls": "1", "floor": "0"}),
+    ],
+)
+def test_other_peoples_characters(layout, options):
+    env, usual = GridWorld(layout, **options), GridWorld(["####", "#S.#", "#.G#"])
+    assert np.array_equal(env.walls, usual.walls)
+    assert np.array_equal(env.outcomes.next_state, usual.outcomes.next_state)
+    assert rl.solve(env, 1).start_value == pytest.approx(-2)
+
+
+def test_spaces_at_the_edge_of_a_map_can_be_floor():
+    assert (
+        GridWorld([" S ", "   ", " G "], floor=" ").shape
+        == GridWorld("   \nS G\n   ", floor=" ").shape
+        == (3, 3)
+    )
+    with pytest.raises(ValueError, match="cells or indentation"):
+        GridWorld(" S\n G", floor=" ")
+    with pytest.raises(ValueError, match="'G' is in both floor= and goals="):
+        GridWorld("S.G", floor=".G")

@@ -1,5 +1,6 @@
 """Files as people save them, and as we write them."""
 
+import bz2
 import csv
 import gzip
 import subprocess
@@ -10,18 +11,17 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from logged import log_of, random_log, rows_of
 
 import pyrltab as rl
-from pyrltab.logs.tables import spelling
-from pyrltab.logs.tables.files import connect
 from pyrltab.logs.tables.writing import write_table
 
 HEADER = "state,action,reward,next_state,terminated\n"
-CLEAN = HEADER + "NA,go,1.5,01,false\n01,stay,-2,1,true\n"
-ROWS = [("NA", "go", 1.5, "01", False, False), ("01", "stay", -2, "1", True, False)]
+CLEAN = HEADER + "new,go,1.5,01,false\n01,stay,-2,1,true\n"
+NOTED = HEADER.replace("\n", ",note\n")
+ROWS = [("new", "go", 1.5, "01", False, False), ("01", "stay", -2, "1", True, False)]
 
 
 @pytest.fixture
@@ -49,7 +49,11 @@ def saved(tmp_path):
         CLEAN.replace("true", "TRUE").replace("false", "FALSE"),
         CLEAN.replace("true", "1").replace("false", "0"),
         CLEAN.replace("\n", ",\n"),
-        CLEAN.replace("NA", '"NA"'),
+        CLEAN.replace("new", '"new"'),
+        CLEAN.replace("false\n", "false\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("true", "1.000e+00").replace("false", "0.000e+00"),
+        CLEAN.replace("e\n", 'e,"a,""b""\nc"\n').replace("terminated", "terminated,note"),
     ],
 )
 def test_the_same_result_however_the_file_was_saved(saved, text):
@@ -59,12 +63,16 @@ def test_the_same_result_however_the_file_was_saved(saved, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Ward log\n" + CLEAN, "title"),
-        ("Ward log,,,,\n" + CLEAN, "title"),
-        (CLEAN.replace(",", ";").replace("1.5", "1,5"), "row 1, column 'reward'.*decimal comma"),
+        ("Ward log\n" + CLEAN, "title.*read_options.*skip_rows"),
+        ("Ward log,,,,\n" + CLEAN, "title.*read_options.*skip_rows"),
+        (
+            CLEAN.replace(",", ";").replace("1.5", "1,5"),
+            "row 1, column 'reward'.*read_options.*decimal_point",
+        ),
         (CLEAN.replace("1.5", "1,5"), "line 2, has more cells.*decimal comma"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.replace("stay", "arrêt").encode("latin-1"), "line 3.*UTF-8"),
+        (CLEAN.encode("utf-16"), "read_options.*encoding"),
+        (CLEAN.encode("utf-16-le"), "read_options.*encoding"),
+        (CLEAN.replace("stay", "arrêt").encode("latin-1"), "read_options.*encoding"),
         (CLEAN.replace("-2", ""), "row 2, column 'reward': the cell is empty"),
         (CLEAN.replace("-2", "n/a"), "row 2, column 'reward': 'n/a'"),
         (CLEAN.replace("-2", "inf"), "row 2, column 'reward': 'inf'"),
@@ -77,9 +85,17 @@ def test_the_same_result_however_the_file_was_saved(saved, text):
         (CLEAN.replace("stay", "go "), "'go ' and 'go'"),
         (CLEAN.replace("action", "reward"), "say which"),
         (CLEAN.replace("go", "caf\xe9").replace("stay", "cafe\u0301"), "may or may not be one label"),
-        (CLEAN.replace("false\n", "false\r\n"), "log.csv.*mixed line endings"),
-        (CLEAN + "a,go,1,b,true\n" * 5000 + "a,go,1,b,true\r\n" * 2, "log.csv.*mixed line endings"),
+        (NOTED + 'a,go,1,b,1,"open\n' + "a,go,1,b,1,\n" * 3, "line 2, has a stray or unclosed quote"),
+        (NOTED + 'a,go,1,b,1,"big\na,go,2,b,1,"small', "line 2, has a stray or unclosed quote"),
+        ((CLEAN + "a,go,1,b,true\n" * 5000 + "arrêt,go,1,b,true\n").encode("latin-1"), "'encoding'"),
+        (CLEAN.replace("new", "NA"), "row 1, column 'state': 'NA' looks like a missing value.*states="),
+        (CLEAN.replace("stay", "\\N"), "row 2, column 'action'.*missing value.*actions="),
+        (CLEAN.replace("stay", "Go"), "row 2, column 'action': 'Go' and 'go'.*actions="),
+        (HEADER + "1.1,go,0,1.1,1\n1.10,go,0,1.1,1\n", "row 2, column 'state': '1.10' and '1.1'.*states="),
+        (HEADER.replace(",", ";") + "1;go;0;2,0;0\n2;go;0;;1\n", "'2,0' and '2'"),
+        (HEADER + f"1,go,0,{2.0**60},0\n{2**60},go,0,,1\n", "row 1, column 'next_state'.*lost digits"),
         (HEADER, "no rows"),
+        ("date," + HEADER, "no rows"),
         ("", "empty"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "bytes",
@@ -93,18 +109,21 @@ def test_a_message_names_the_cause(saved, content, message):
     ("cells", "labels"),
     [
         (["10", "9", "-1"], [-1, 9, 10]),
-        (["NA", "01", "1"], ["01", "1", "NA"]),
-        (["1", "1.0"], ["1", "1.0"]),
-        (["0", "-0"], ["-0", "0"]),
+        (["a", "01", "1"], ["01", "1", "a"]),
+        (["1", "1.0", "2.000e+00"], [1, 2]),
+        (["1", "1.0", "a"], ["1", "a"]),
+        (["0.0", "-0.0"], [0]),
+        (["true", "1"], ["1", "true"]),
+        (["(0, 1)", "(0, None)", "(0,1)"], ["(0,1)", (0, 1), (0, None)]),
+        ([f"{2**60}.0", f"{2**60 + 1}.0"], [2**60, 2**60 + 1]),
         (["0.5", "10", "2"], [0.5, 2, 10]),
-        (["1.1", "1.10"], ["1.1", "1.10"]),
-        (["true", "TRUE"], ["TRUE", "true"]),
-        (["#1", "'tis", "null", "nan"], ["#1", "'tis", "nan", "null"]),
+        (["true", "TRUE", "False"], [False, True]),
+        (["#1", "'tis", "none", "-"], ["#1", "'tis", "-", "none"]),
         (["9" * 30, "9" * 29 + "8"], [10**30 - 2, 10**30 - 1]),
     ],
 )
-def test_labels_are_never_lost_or_merged(saved, cells, labels):
-    log = rl.Experience.from_table(saved(HEADER + "".join(f"{cell},go,0,{cell},1\n" for cell in cells)))
+def test_the_labels_that_cells_stand_for(saved, cells, labels):
+    log = rl.Experience.from_table(saved(HEADER + "".join(f'"{cell}",go,0,"{cell}",1\n' for cell in cells)))
     assert repr(list(log.states)) == repr(labels)
 
 
@@ -123,8 +142,77 @@ def test_dates_are_ordered_across_zones_and_never_guessed(saved):
         "episode,time,state,reward\n1,2024-03-31T09:00-05:00,a,3\n1,2024-03-31 12:00,a,2\n1,2024/03/31,a,1\n"
     )
     assert rl.Experience.from_table(saved(text), ends="terminated").reward.tolist() == [1, 2, 3]
-    with pytest.raises(ValueError, match="row 3, column 'time'"):
+    with pytest.raises(ValueError, match="row 3, column 'time'.*read_options.*timestamp_parsers"):
         rl.Experience.from_table(saved(text.replace("2024/03/31", "01/02/24")), ends="terminated")
+
+
+def test_read_options_go_to_the_library(saved):
+    text = "Relevé\nmai\nepisode;date;state;reward;next_state\n1;01/06/2024;2;2,5;\n1;02/05/2024;1;1,5;2,0\n"
+    options = {"encoding": "cp1252", "skip_rows": 2, "decimal_point": ",", "timestamp_parsers": ["%d/%m/%Y"]}
+    log = rl.Experience.from_table(saved(text.encode("cp1252")), ends="terminated", read_options=options)
+    assert rows_of(log) == [(1, 0, 1.5, 2, False, False), (2, 0, 2.5, 2, True, False)]
+    wide = saved(CLEAN.encode("utf-16"))
+    assert rows_of(rl.Experience.from_table(wide, read_options={"encoding": "utf-16"})) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("log.csv", {"sep": ";"}), ("log.csv", {"encoding": "klingon"}), ("log.parquet", {"skip_rows": 1})],
+)
+def test_read_options_that_do_not_apply_are_refused(saved, name, options):
+    with pytest.raises(ValueError, match="read_options="):
+        rl.Experience.from_table(saved(CLEAN, name), read_options=options)
+
+
+@pytest.mark.parametrize("codec", ["gz", "bz2", "zst", "lz4"])
+def test_a_cut_archive_is_refused(tmp_path, codec):
+    path = tmp_path / f"log.csv.{codec}"
+    with pa.output_stream(path) as file:
+        file.write((HEADER + "".join(f"a,go,{n},b,1\n" for n in range(30_000))).encode())
+    assert rl.Experience.from_table(path).reward.tolist() == list(range(30_000))
+    whole = path.read_bytes()
+    for size in (len(whole) // 2, len(whole) - 2):
+        path.write_bytes(whole[:size])
+        with pytest.raises(OSError, match=path.name):
+            rl.Experience.from_table(path)
+
+
+def test_a_changed_byte_is_noticed(saved, tmp_path):
+    packed = gzip.compress(CLEAN.encode(), compresslevel=0)
+    with pytest.raises(OSError, match="log.csv.gz"):
+        rl.Experience.from_table(saved(packed.replace(b"1.5", b"9.5"), "log.csv.gz"))
+    log_of((0, 0, np.pi, 1, 1)).to_table(path := tmp_path / "log.parquet")
+    path.write_bytes(path.read_bytes().replace(np.float64(np.pi).tobytes(), np.float64(np.e).tobytes()))
+    with pytest.raises(OSError, match="log.parquet.*checksum"):
+        rl.Experience.from_table(path)
+
+
+def test_line_breaks_in_quoted_cells_make_no_rows(saved):
+    note = "z,go,7,q,1,\n" * 12
+    path = saved(NOTED + "".join(f'a,go,{n},b,1,"{note}"\n' for n in range(40_000)))
+    assert rl.Experience.from_table(path).reward.tolist() == list(range(40_000))
+
+
+def test_json_lines_keep_each_cell_as_it_is(saved):
+    text = (
+        f'{{"state": {2**70}, "action": "2024-01-01", "reward": 1, "next_state": 2, "done": false}}\n\n'
+        '{"done": true, "state": 2.0, "action": [0, [1]], "reward": 0.5, "next_state": "end", "info": {}}\n'
+    )
+    rows = [(2**70, "2024-01-01", 1, 2, False, False), (2, (0, (1,)), 0.5, 2, True, False)]
+    assert rows_of(rl.Experience.from_table(saved(gzip.compress(text.encode()), "log.jsonl.gz"))) == rows
+    with pytest.raises(ValueError, match="line 3, is not one JSON object"):
+        rl.Experience.from_table(saved(text[:-5], "log.jsonl"))
+
+
+def test_parquet_parts_come_in_order_and_subfolders_are_columns(tmp_path):
+    for part in range(12):
+        (folder := tmp_path / f"episode={'ab'[part // 6]}").mkdir(exist_ok=True)
+        rows = pd.DataFrame({"state": [f"s{part}"], "reward": [part + 0.5 if part % 2 else part]})
+        rows.to_parquet(folder / f"part-{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    log = rl.Experience.from_table(tmp_path, ends="terminated")
+    rewards = [episode.reward.tolist() for episode in log.episodes]
+    assert rewards == [[0, 1.5, 2, 3.5, 4, 5.5], [6, 7.5, 8, 9.5, 10, 11.5]]
 
 
 def test_state_and_next_state_share_one_type(saved):
@@ -151,22 +239,9 @@ def test_a_path_is_one_local_file(saved, tmp_path):
     for name in ("log[1].csv", "it's; --.csv", "state=x/log.csv"):
         assert rows_of(rl.Experience.from_table(saved(CLEAN, name))) == ROWS
     assert rows_of(rl.Experience.from_table(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))) == ROWS
-    for path in (tmp_path / "*.csv", tmp_path, (tmp_path / "log1.csv").as_uri()):
+    for path in (tmp_path / "*.csv", (tmp_path / "log1.csv").as_uri()):
         with pytest.raises(FileNotFoundError, match="one local file"):
             rl.Experience.from_table(path)
-
-
-def test_the_database_reaches_no_other_file_and_loads_no_extension(saved):
-    path, other = saved(CLEAN), saved(CLEAN, "other.csv")
-    with connect(path) as connection:
-        for setting in (
-            "enable_external_access",
-            "autoinstall_known_extensions",
-            "autoload_known_extensions",
-        ):
-            assert connection.execute("SELECT current_setting(?)", [setting]).fetchall() == [(False,)]
-    with pytest.raises(ValueError, match="Permission"), connect(path) as connection:
-        connection.read_csv(str(other))
 
 
 def test_a_column_name_is_not_sql(saved):
@@ -191,12 +266,12 @@ def test_parquet_keeps_its_types(tmp_path):
     assert [(row[0], row[2]) for row in rows_of(log)] == [(("2", 71, False), 2), (("1", 70, True), 0.5)]
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet"])
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.bz2", ".tsv.gz", ".parquet", ".feather"])
 @pytest.mark.parametrize(
     "states",
     [
         ["=1+1", "'=1+1", "-2", "@x", "\tpad "],
-        ['say "a, b"', "two\nlines", "é;ü|", "'", "NA"],
+        ['say "a, b"', "two\nlines", "é;ü|", "'", "n"],
         ["1", "2", "3", "4", "5"],
         [-2, 10, 3, 4, 5],
         [(4, "a", True), (4, "=b", False), (5, "a", True), (6, "1", True), (7, "a", False)],
@@ -218,11 +293,37 @@ def test_export_reads_back_unchanged(tmp_path, suffix, states):
         assert np.array_equal(again.behavior_probability, log.behavior_probability)
 
 
-@given(st.lists(st.text("'=-1. \ta", max_size=4), min_size=1, max_size=3, unique=True))
-def test_any_text_is_spelled_so_that_it_reads_back(labels):
-    cells = spelling.spell(labels)
-    assert spelling.typed([cells]) is None
-    assert list(map(spelling.unmark, cells)) == labels
+TEXTS = st.text("'=-1.0 \taA(,)", max_size=4) | st.sampled_from(["NA", "end", "true", "?", "(1, 2)"])
+PARTS = TEXTS | st.integers(-2, 2) | st.sampled_from([0.5, 2**70])
+LABELS = st.recursive(
+    PARTS, lambda inner: st.tuples(inner, inner | st.none()) | st.tuples(inner), max_leaves=3
+)
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+@settings(max_examples=100)
+@given(st.one_of(st.lists(own, min_size=2, max_size=4, unique_by=str) for own in (TEXTS, PARTS, LABELS)))
+@example(["", "a"])
+@example(["a", "A", "NA"])
+@example([1, "end"])
+@example([(1, None), (None, None)])
+@example([((0, 1), "a"), ((1, 1), "")])
+def test_any_labels_read_back(tmp_path_factory, name, labels):
+    """The last label is only ever reached, and so is where a placeholder would be."""
+    rows = [(at, at, 0, at + 1, at == len(labels) - 2) for at in range(len(labels) - 1)]
+    log, path = log_of(*rows, states=labels, actions=labels), tmp_path_factory.getbasetemp() / name
+    log.to_table(path)
+    for declared in ({}, {"states": labels, "actions": labels}):
+        assert repr(rows_of(rl.Experience.from_table(path, **declared))) == repr(rows_of(log))
+
+
+def test_a_suffix_is_honoured_or_refused(tmp_path):
+    log = log_of((0, 0, 1, 1, 1))
+    log.to_table(tmp_path / "log.csv.bz2")
+    assert bz2.decompress((tmp_path / "log.csv.bz2").read_bytes()).startswith(b"state,action")
+    for name in ("log.csv.xz", "log.csv.zst", "log.jsonl", "log.parquet.gz", "log.xlsx"):
+        with pytest.raises(ValueError, match="cannot write"):
+            log.to_table(tmp_path / name)
 
 
 def test_a_formula_stays_text_and_a_number_stays_a_number(tmp_path):
@@ -241,15 +342,20 @@ def test_a_failed_export_leaves_the_old_file(saved, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_only_duckdb_is_needed_and_only_to_read_or_for_parquet(tmp_path):
+def test_only_pyarrow_is_needed_and_only_to_read_or_for_parquet(tmp_path):
     script = f"""
 import sys
 sys.path[:] = {sys.path!r}
-sys.modules.update(pandas=None, pyarrow=None, polars=None, duckdb=None)
+class Absent:
+    names = {{"pandas", "polars", "pyarrow"}}
+    def find_spec(self, name, *_):
+        if name in self.names:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent())
 import pyrltab as rl
 log = rl.Experience.from_table(dict(state=["a"], reward=[1], done=[True]))
 log.to_table("log.csv")
-del sys.modules["duckdb"]
+Absent.names.remove("pyarrow")
 rl.Experience.from_table("log.csv").to_table("log.parquet")
 assert rl.Experience.from_table("log.parquet").states == ["a"]
 """
@@ -268,6 +374,24 @@ def test_a_model_from_a_table(saved):
         assert rl.solve(mdp, 1).start_value == pytest.approx(2)
 
 
+def test_counts_and_percentages_are_rescaled_on_request(saved):
+    for text in (MODEL.replace("0.5", "50"), MODEL.replace("0.5", "7").replace("Prob", "Count")):
+        with pytest.raises(ValueError, match="normalize=True"):
+            rl.MDP.from_table(saved(text), terminal=[0])
+        mdp = rl.MDP.from_table(saved(text), terminal=[0], normalize=True)
+        assert rl.solve(mdp, 1).start_value == pytest.approx(2)
+    with pytest.raises(ValueError, match="row 1, column 'Prob': it must not be negative"):
+        rl.MDP.from_table(saved(MODEL.replace("0.5", "-1")), terminal=[0], normalize=True)
+
+
+def test_a_chain_has_no_action_but_an_unfound_action_is_not_averaged_away(saved):
+    chain = {"state": [0, 1], "next_state": [1, 0], "probability": [1, 1], "reward": [3, 0]}
+    assert rl.solve(rl.MDP.from_table(chain), 0.5).v == pytest.approx([4, 2])
+    for normalize in (False, True):
+        with pytest.raises(ValueError, match="action="):
+            rl.MDP.from_table(saved(MODEL.replace("Action", "Move")), terminal=[0], normalize=normalize)
+
+
 def test_a_faulty_model_is_refused_by_label_or_row(saved):
     with pytest.raises(ValueError, match="state 5, action 'try'.*sum to 0.9"):
         rl.MDP.from_table(saved(MODEL.replace("0.5;3", "0.4;3")), terminal=[0])
@@ -281,8 +405,9 @@ def test_a_faulty_model_is_refused_by_label_or_row(saved):
 def test_a_frame_that_typed_its_state_columns_apart_still_chains(saved, read):
     path = saved(HEADER + "1,go,0,2,0\n2,go,5,end,1\n")
     log = rl.Experience.from_table(read(path))
-    assert log.states == ["1", "2", "end"]
-    assert rl.batch_td(log, 1).tolist() == [5, 5, 0]
+    assert log.states == [1, 2]
+    assert rl.batch_td(log, 1).tolist() == [5, 5]
+    assert rl.Experience.from_table(read(path), terminal="end").states == ["1", "2", "end"]
 
 
 def test_polars_lists_are_tuples():

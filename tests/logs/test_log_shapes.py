@@ -124,6 +124,78 @@ def test_interleaved_rows_are_put_in_order(times):
     assert not log.has_actions
 
 
+SHUFFLED = {"episode": [1] * 3, "state": list("cab"), "reward": [3, 1, 2]}
+IN_ORDER = {"episode": [1] * 3, "state": list("abc"), "reward": [1, 2, 3]}
+NOON = 1_700_000_000 * 10**9
+
+
+def rewards(columns, **options):
+    return rl.Experience.from_table(columns, ends="terminated", **options).reward.tolist()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [NOON + 20, NOON, NOON + 10],
+        [2**64 + 2, 2**64, 2**64 + 1],
+        np.array([20, 0, 10], "M8[ns]") + NOON,
+        [f"1700000000.0000000{n}" for n in ("20", "00", "10")],
+        [f"2024-01-01 00:00:00.00000000{n}Z" for n in (2, 0, 1)],
+        ["2024-10", "2023-12", "2024-02"],
+        ["2024/10/1", "2024/9/2", "2024/9/10"],
+        [f"2024-01-01 0{n}:00:00 UTC" for n in (2, 0, 1)],
+    ],
+)
+def test_times_lose_no_digit(tmp_path, times):
+    pd.DataFrame(SHUFFLED | {"time": times}).to_csv(tmp_path / "log.csv", index=False)
+    assert rewards(SHUFFLED | {"time": times}) == rewards(tmp_path / "log.csv") == [1, 2, 3]
+
+
+def test_rows_of_one_day_keep_their_order_unless_the_table_is_shuffled():
+    assert rewards(IN_ORDER | {"date": ["2024-01-01", "2024-01-01", "2024-01-02"]}) == [1, 2, 3]
+    with pytest.raises(ValueError, match="same time"):
+        rewards(SHUFFLED | {"date": ["2024-01-02", "2024-01-01", "2024-01-01"]})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        IN_ORDER | {"visit": [1, 2, 3]},
+        IN_ORDER | {"seen": ["2024-01-01", "2024-01-05", "2024-02-01"]},
+        IN_ORDER | {"next_state": list("bcd")},
+        IN_ORDER | {"done": [0, 0, 1]},
+        {"episode": [1] * 3, "state": list("bac"), "reward": [2, 1, 3], "visit": [2, 1, 3]},
+    ],
+)
+def test_a_duration_called_time_does_not_reorder(columns):
+    with pytest.raises(ValueError, match="time=False"):
+        rewards(columns | {"time": [0.8, 0.4, 0.6]})
+
+
+def test_a_named_time_and_a_counter_are_trusted():
+    assert rewards(SHUFFLED | {"id": [1, 2, 3], "time": [0.8, 0.4, 0.6]}, time="time") == [1, 2, 3]
+    assert rewards(SHUFFLED | {"id": [1, 2, 3], "t": [2, 0, 1], "info": [{}] * 3}) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("heading", ["step", "t", "time"])
+def test_skipped_steps_are_cut_or_joined_on_request(heading):
+    columns = {"episode": [1] * 4, heading: [0, 1, 3, 4], "state": list("abde"), "reward": [1, 2, 4, 5]}
+    with pytest.raises(ValueError, match=f"row 2, column '{heading}'.*gaps="):
+        rewards(columns)
+    assert rewards(columns, gaps="join") == rewards(columns | {heading: [0, 4, 8, 12]}) == [1, 2, 4, 5]
+    cut = [("a", 0, 1, "b", False, True), ("d", 0, 4, "e", False, False), ("e", 0, 5, "e", True, False)]
+    assert read(columns, ends="terminated", gaps="cut") == cut
+
+
+def test_each_row_of_a_bandit_log_is_an_episode():
+    pulls = {"action": list("aab"), "reward": [0, 1, 2]}
+    assert rl.solve(rl.Experience.from_table(pulls, state=False).to_mdp(), 1).q.tolist() == [[0.5, 2]]
+    log = rl.Experience.from_table(pulls | {"state": list("xyx")}, episode=False, ends="terminated")
+    assert (log.states, log.terminated.tolist()) == (["x", "y"], [True] * 3)
+    with pytest.raises(ValueError, match="state=False"):
+        read(pulls)
+
+
 def test_a_long_shuffled_log_is_put_in_order():
     step = np.random.default_rng(0).permutation(60_000)
     columns = {"episode": np.sqrt(step).astype(int), "t": step, "state": step % 3, "reward": step}

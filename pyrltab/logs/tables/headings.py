@@ -2,10 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from pyrltab.logs.tables.sources import Source
+from pyrltab.logs.tables.frames import Source
 
 # Besides the role's own name. All are compared without regard to case, spaces and punctuation.
 USUAL_NAMES = {
@@ -21,16 +20,22 @@ USUAL_NAMES = {
     "behavior_probability": "behaviour_probability behavior_prob behaviour_prob action_probability "
     "action_prob propensity propensity_score pscore",
     "probability": "probabilities prob p",
+    "weight": "weights count counts",
 }
 SEVERAL_COLUMNS = ("state", "next_state", "action", "episode")
+NUMERIC_ROLES = ("reward", "probability", "behavior_probability", "weight", "time")
+TITLE_ADVICE = "If there is a title above the header, skip its lines with read_options={'skip_rows': 1}"
 
 
 def simplified(name: Any) -> str:
     return re.sub(r"[\s_.-]", "", str(name)).casefold()
 
 
-def find_columns(source: Source, wanted: dict[str, Any], required: Sequence[str]) -> dict[str, list[int]]:
-    """The positions of each role's columns. A column that the user named is not offered to other roles."""
+def find_columns(source: Source, wanted: dict[str, Any], required: dict[str, str]) -> dict[str, list[int]]:
+    """The positions of each role's columns. A column that the user named is not offered to other roles.
+
+    `required` maps each role that must be found to any further advice for when it is not.
+    """
     places = {}
     for role, given in wanted.items():
         if given is not None and given is not False:
@@ -44,7 +49,7 @@ def find_columns(source: Source, wanted: dict[str, Any], required: Sequence[str]
         if given is None and (found := _usual(source, role, free)):
             places[role] = found
         if role in required and role not in places:
-            raise _missing(source, f"no {role} column; name it with {role}=")
+            raise _missing(source, f"no {role} column; name it with {role}={required[role]}")
     if "terminated" in places and "truncated" not in places and wanted.get("truncated", False) is None:
         # Beside a column for termination, `done` is what marks the time limits.
         done = [at for at, name in free.items() if name in ("done", "dones") and [at] != places["terminated"]]
@@ -65,7 +70,8 @@ def _named(source: Source, role: str, name: Any) -> int:
 
 def _usual(source: Source, role: str, free: dict[int, str]) -> list[int]:
     own, others = simplified(role), {simplified(name) for name in USUAL_NAMES[role].split()}
-    found = [at for at, name in free.items() if name == own]
+    # A column called `weight` is no likelier to count rows than one called `count`.
+    found = [at for at, name in free.items() if name == own or (role == "weight" and name in others)]
     if not found and role in SEVERAL_COLUMNS:
         # Tuples are written as state[0], state[1], ...
         by_name = {name: at for at, name in free.items()}
@@ -85,4 +91,5 @@ def _only(source: Source, role: str, found: list[int]) -> int:
 
 def _missing(source: Source, problem: str) -> ValueError:
     shown = ", ".join(repr(name)[:80] for name in source.names[:30])
-    return ValueError(f"{source.title} has {problem}. Its columns are {shown}{source.explain_header()}")
+    advice = f". {TITLE_ADVICE}" if source.is_text else ""
+    return ValueError(f"{source.title} has {problem}. Its columns are {shown}{advice}")

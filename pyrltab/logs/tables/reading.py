@@ -2,59 +2,77 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-from pyrltab._columns import recode
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.logs.tables import spelling
-from pyrltab.logs.tables.coded import Coded, code_array, code_tuples
+from pyrltab.logs.tables.coded import Coded
 from pyrltab.logs.tables.files import open_file
-from pyrltab.logs.tables.headings import find_columns
-from pyrltab.logs.tables.sources import Frame, Source
-from pyrltab.models.labels import Labels, as_labels, in_order
+from pyrltab.logs.tables.frames import as_array, as_coded, open_frame
+from pyrltab.logs.tables.headings import NUMERIC_ROLES, find_columns
+from pyrltab.logs.tables.labelling import EMPTY, CellError, Labeller
+from pyrltab.logs.tables.spelling import is_empty, is_missing
+from pyrltab.models.labels import Labels, as_labels
 
-EMPTY = -1
-FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), 1),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), 0),
-}
-NUMERIC_ROLES = ("reward", "probability", "behavior_probability", "time")
-
-
-@contextmanager
-def open_source(source: Any) -> Iterator[Source]:
-    if isinstance(source, (str, os.PathLike)):
-        with open_file(source) as file:
-            yield file
-    else:
-        yield Frame(source)
+FLAGS = {**dict.fromkeys(("true", "t", "yes", "y"), 1), **dict.fromkeys(("false", "f", "no", "n"), 0)}
 
 
 class Table:
-    """The columns that play the given roles, read in one pass. Each role can be taken once.
+    """The columns that play the given roles, read in one pass, without blank rows.
 
     `wanted` maps a role to the user's column name or names, None for the usual names, or False for none.
+    `required` is as for `find_columns`, and `options` are the user's `read_options`.
     """
 
-    def __init__(self, source: Source, wanted: dict[str, Any], required: Sequence[str]) -> None:
-        self._source = source
-        self._places = find_columns(source, wanted, required)
-        labelled = [(role, at) for role, places in self._places.items() for at in places]
-        numeric = [(role, at) for role, at in labelled if role in NUMERIC_ROLES]
-        labelled = [(role, at) for role, at in labelled if role not in NUMERIC_ROLES]
-        coded, numbers = source.read([at for _, at in labelled], [at for _, at in numeric])
-        self._coded = dict(zip(labelled, coded, strict=True))
-        self._numbers = {role: column for (role, _), column in zip(numeric, numbers, strict=True)}
+    def __init__(self, source: Any, wanted: dict[str, Any], required: dict[str, str], options: Any) -> None:
+        is_path = isinstance(source, (str, os.PathLike))
+        if options is not None and not (is_path and isinstance(options, Mapping)):
+            raise TypeError("read_options= must be a dict, and applies only to a file")
+        self.source = open_file(source, options or {}) if is_path else open_frame(source)
+        self._places = find_columns(self.source, wanted, required)
+        roles = {at: role for role, own in self._places.items() for at in own}
+        # A column that is both a label and a number is read as a label, which loses nothing.
+        roles |= {at: role for role, own in self._places.items() for at in own if role not in NUMERIC_ROLES}
         self._kept: Any = slice(None)
-        self._size = self._source_size = len(coded[0].codes)
+        given = zip(roles, self.source.read(roles), strict=True)
+        self._columns = {at: self._converted(at, roles[at], column) for at, column in given}
         self._skip_blank_rows()
+        first = next(iter(self._columns.values()))
+        self._size = len(first.codes if isinstance(first, Coded) else first)
         if not self._size:
-            raise ValueError(f"{source.title} has no rows")
+            raise ValueError(f"{self.source.title} has no rows")
+
+    def _converted(self, at: int, role: str, column: Any) -> Array | Coded:
+        """The kept rows, as an array if they hold numbers and the role asks for them."""
+        if role in NUMERIC_ROLES and (array := as_array(column)) is not None:
+            return np.asarray(array[self._kept])
+        try:
+            codes, cells = as_coded(column)
+        except (TypeError, NotImplementedError) as error:
+            name = self.source.names[at]
+            raise TypeError(f"column {name!r} must hold one label in each row: {error}") from None
+        return Coded(codes[self._kept], cells)
+
+    def _skip_blank_rows(self) -> None:
+        """Spreadsheets save an empty row as a line of separators."""
+        if all(own.flagged(is_empty).any() for own in self._columns.values() if isinstance(own, Coded)):
+            columns = [*self._columns.values(), *(column for _, column in self.other_columns("label"))]
+            blanks = [own.flagged(is_empty) if isinstance(own, Coded) else np.isnan(own) for own in columns]
+            self._kept = np.flatnonzero(~np.all(blanks, axis=0))
+            self._columns = {at: self._converted(at, "time", own) for at, own in self._columns.items()}
+
+    def other_columns(self, role: str) -> Iterator[tuple[Any, Array | Coded]]:
+        """The name and cells of each column that has no role, read as for this one."""
+        others = dict.fromkeys(self.other_places(), role)
+        for at, column in zip(others, self.source.read(others) if others else (), strict=True):
+            with suppress(TypeError):
+                yield self.source.names[at], self._converted(at, role, column)
+
+    def other_places(self) -> list[int]:
+        return [at for at in range(len(self.source.names)) if at not in self._columns]
 
     def __len__(self) -> int:
         return self._size
@@ -62,173 +80,118 @@ class Table:
     def __contains__(self, role: str) -> bool:
         return role in self._places
 
+    def column(self, role: str) -> Array | Coded:
+        return self._columns[self._places[role][0]]
+
     def heading(self, role: str) -> str:
-        return ", ".join(repr(self._source.names[at]) for at in self._places[role])
+        return ", ".join(repr(self.source.names[at]) for at in self._places[role])
+
+    def cells(self, role: str) -> Coded:
+        """A numeric column again, as it was written."""
+        [at] = self._places[role]
+        return as_coded(self._converted(at, "label", *self.source.read({at: "label"})))
 
     def fault(self, row: Any, role: str, problem: str) -> ValueError:
         """An error that points at a cell. Rows count from 1, below the header."""
-        number = int(np.arange(self._source_size)[self._kept][row]) + 1
-        return ValueError(f"{self._source.title}, row {number}, column {self.heading(role)}: {problem}")
+        number = int(row if isinstance(self._kept, slice) else self._kept[row]) + 1
+        return ValueError(f"{self.source.title}, row {number}, column {self.heading(role)}: {problem}")
 
     def require(self, valid: Bools, role: str, problem: str = "the cell is empty") -> None:
         if not valid.all():
             raise self.fault(valid.argmin(), role, problem)
 
-    def _is_empty(self, value: Any) -> bool:
-        return not value.strip() if self._source.is_text else value is None
-
-    def _skip_blank_rows(self) -> None:
-        """Spreadsheets save an empty row as a line of separators."""
-        if not all(any(map(self._is_empty, column.values)) for column in self._coded.values()):
-            return
-        is_blank = np.ones(self._size, np.bool_)
-        for column in self._source.read(range(len(self._source.names)), [])[0]:
-            is_blank &= column.spread(map(self._is_empty, column.values), np.bool_)
-        self._kept = np.flatnonzero(~is_blank)
-        self._size = len(self._kept)
-        self._coded = {key: Coded(codes[self._kept], values) for key, (codes, values) in self._coded.items()}
-        self._numbers = {role: column[self._kept] for role, column in self._numbers.items()}
-
-    def _cells(self, role: str) -> Coded:
-        """A numeric column again, as it was written."""
-        codes, values = self._source.read(self._places[role], [])[0][0]
-        return Coded(codes[self._kept], values)
-
     def numbers(self, role: str) -> Floats:
-        """NaN where a cell holds no number; `require_numbers` checks the rows that matter."""
-        return self._numbers[role]
+        """A new array, with NaN where a cell holds no number; see `require_numbers`."""
+        column = self.column(role)
+        if isinstance(column, Coded):
+            return column.spread(map(_number, column.values), np.float64)
+        return column.astype(np.float64) if column.dtype.kind in "biuf" else np.full(len(column), np.nan)
 
-    def require_numbers(self, role: str, unused: Bools | bool = False) -> None:
-        valid = np.isfinite(self._numbers[role]) | unused
+    def require_numbers(self, role: str, valid: Bools) -> None:
         if not valid.all():
-            row, (codes, values) = valid.argmin(), self._cells(role)
+            row, (codes, values) = valid.argmin(), self.cells(role)
             cell = values[codes[row]]
-            problem = "the cell is empty" if self._is_empty(cell) else f"{cell!r} is not a finite number"
+            problem = "the cell is empty" if is_empty(cell) else f"{cell!r} is not a finite number"
             if re.fullmatch(r"\s*[-+]?[\d.]*,\d+\s*", str(cell)):
-                problem += "; write it with a decimal point, and no decimal comma or thousands separator"
+                problem += "; for a decimal comma in a file, pass read_options={'decimal_point': ','}"
             raise self.fault(row, role, problem)
-
-    def times(self) -> Floats:
-        """The time column as numbers in the same order."""
-        if np.isfinite(self._numbers["time"]).all():
-            return self._numbers["time"]
-        seconds: Floats = self._source.dates(self._places["time"][0])[self._kept]
-        if np.isnan(seconds).all() and np.isfinite(self._numbers["time"]).any():
-            self.require_numbers("time")
-        problem = "a time must be a number or an ISO 8601 date; time=False keeps the rows in their order"
-        self.require(np.isfinite(seconds), "time", problem)
-        return seconds
 
     def flags(self, role: str) -> Array:
         """1, 0 or EMPTY in each row; all 0 if there is no such column."""
         if role not in self:
             return np.zeros(self._size, np.int8)
-        column = self._coded.pop((role, self._places[role][0]))
-        flags = [
-            EMPTY if self._is_empty(value) else FLAGS.get(str(value).strip().lower())
-            for value in column.values
-        ]
-        if None in flags:
-            code = flags.index(None)
-            problem = f"{column.values[code]!r} is neither true nor false"
-            raise self.fault(np.argmax(column.codes == code), role, problem)
-        return column.spread(flags, np.int8)
-
-    def empty_rows(self, role: str) -> Bools:
-        parts = [self._coded[role, at] for at in self._places[role]]
-        is_empty: Bools = np.logical_or.reduce(
-            [part.spread(map(self._is_empty, part.values), np.bool_) for part in parts]
+        column = as_coded(self.column(role))
+        flags = {cell: FLAGS.get(str(cell).strip().lower(), _number(cell)) for cell in column.held()}
+        for cell, flag in flags.items():
+            if flag not in (0, 1) and not is_missing(cell):
+                raise self.fault(column.first_row(cell), role, f"{cell!r} is neither true nor false")
+        return column.spread(
+            (flags[cell] if flags.get(cell) in (0, 1) else EMPTY for cell in column.values), np.int8
         )
-        return is_empty
 
-    def clear(self, role: str, rows: Bools) -> None:
-        """Empty some cells, so that what they hold does not become a label."""
-        empty = "" if self._source.is_text else None
-        for at in self._places[role]:
-            codes, values = self._coded[role, at]
-            codes, used = code_array(np.where(rows, EMPTY, codes))
-            self._coded[role, at] = Coded(codes, [empty if code == EMPTY else values[code] for code in used])
+    def _parts(self, role: str) -> list[Coded]:
+        return [as_coded(self._columns[at]) for at in self._places[role]]
 
-    def labels(self, roles: Sequence[str], declared: Any = None) -> tuple[Labels, list[Ints]]:
-        """The labels that these roles share, as declared or else sorted, and each role's indices or EMPTY."""
-        if len({len(self._places[role]) for role in roles}) > 1:
+    def missing_rows(self, role: str, declared: Labels | None) -> Bools:
+        """Where a cell is empty, or holds a marker such as NA that is not declared to be a label."""
+
+        def is_absent(cell: Any) -> bool:
+            return is_missing(cell) and cell not in (declared or ())
+
+        return np.asarray(np.any([part.flagged(is_absent) for part in self._parts(role)], axis=0))
+
+    def labels(
+        self,
+        roles: Sequence[str],
+        declared: Any = None,
+        optional: Bools | None = None,
+        named: Collection[str] = (),
+    ) -> tuple[Labels, list[Ints]]:
+        """The labels that these roles share, as declared or else sorted, and each role's indices.
+
+        `optional` and `named` are as for `Labeller`. A placeholder has the index EMPTY.
+        """
+        columns, keyword = list(map(self._parts, roles)), None if roles[0] == "episode" else f"{roles[0]}s"
+        if len(set(map(len, columns))) > 1:
             raise ValueError(f"{' and '.join(roles)} must have the same number of columns")
-        parts = [
-            self._typed(list(zip(roles, places, strict=True)))
-            for places in zip(*(self._places[role] for role in roles), strict=True)
-        ]
-        columns = parts[0] if len(parts) == 1 else [code_tuples(own) for own in zip(*parts, strict=True)]
-        if declared is None:
-            found = dict.fromkeys(value for column in columns for value in column.values)
-            labels = Labels(in_order([value for value in found if value is not None]), origin="table")
-        else:
-            labels = as_labels(f"{roles[0]}s", declared)
-        for role, (codes, values) in zip(roles, columns, strict=True):
-            lookup = locate(values, labels)
-            for code in np.flatnonzero(lookup == EMPTY).tolist():
-                if values[code] is not None:
-                    problem = f"{values[code]!r} is not one of {labels!r}"
-                    raise self.fault(np.argmax(codes == code), role, problem)
-            recode(codes, lookup)
-        return labels, [column.codes for column in columns]
-
-    def _typed(self, keys: list[tuple[str, int]]) -> list[Coded]:
-        """Columns that share labels, with the values that their cells stand for."""
-        columns = [self._coded.pop(key) for key in keys]
-        values: Any = [column.values for column in columns]
-        if self._source.is_text:
-            values = spelling.typed(values) or self._unmarked(keys, columns)
-        # pandas turns a column of integers into floats as soon as one cell is empty.
-        every = [value for own in values for value in own if value is not None]
-        if all(type(value) is int or (type(value) is float and value.is_integer()) for value in every):
-            values = [[None if value is None else int(value) for value in own] for own in values]
-        # It also reads states as numbers, but next states as text if one of them is a word such as "end".
-        if _is_split_by_type(values):
-            values = [list(map(_as_text, own)) for own in values]
-        return [Coded(column.codes, own) for column, own in zip(columns, values, strict=True)]
-
-    def _unmarked(self, keys: list[tuple[str, int]], columns: list[Coded]) -> list[list[str | None]]:
-        """Refuse two cells that look alike, since merging them and keeping them apart are both guesses."""
-        texts = [list(map(spelling.unmark, column.values)) for column in columns]
-        seen: dict[str, tuple[str, str, str]] = {}
-        for (role, _), column, own in zip(keys, columns, texts, strict=True):
-            for code, (cell, text) in enumerate(zip(column.values, own, strict=True)):
-                if text is None:
-                    continue
-                look = normalize("NFC", text)
-                twin_role, twin, twin_text = seen.get(look, (role, cell, text))
-                seen[look] = role, cell, text
-                if twin_text != text or (twin_role == role and twin != cell):
-                    problem = f"{cell!a} and {twin!a} may or may not be one label; spell them alike, or apart"
-                    raise self.fault(np.argmax(column.codes == code), role, problem)
-        return texts
+        declared = None if declared is None else as_labels(str(keyword), declared)
+        try:
+            labels, labelled = Labeller(self.source.is_text, keyword, optional, named).label(
+                columns, declared
+            )
+        except CellError as error:
+            cell, problem = error.args
+            role, part = next(
+                (role, part)
+                for role in roles
+                for part in self._parts(role)
+                if repr(cell) in map(repr, part.held())
+            )
+            raise self.fault(part.first_row(cell), role, problem) from None
+        indices = [column.spread(map(labels.find, column.values), np.int32) for column in labelled]
+        for role, (codes, values), own in zip(roles, labelled, indices, strict=True):
+            valid = (own != EMPTY) | optional if role == roles[-1] and optional is not None else own != EMPTY
+            label = values[codes[valid.argmin()]]
+            self.require(
+                valid, role, "the cell is empty" if label is None else f"{label!r} is not one of {labels!r}"
+            )
+        return labels, indices
 
 
-def locate(values: Sequence[Any], labels: Labels) -> Ints:
-    """Each value's position in `labels`, or EMPTY. Failing an equal label, one that is spelled alike does."""
-    positions = np.fromiter(map(labels.find, values), np.int32, len(values))
-    strays = [at for at in np.flatnonzero(positions < 0).tolist() if values[at] is not None]
-    if strays:
-        by_spelling = {spelled(label): at for at, label in enumerate(labels)}
-        for at in strays:
-            positions[at] = by_spelling.get(spelled(values[at]), EMPTY)
-    return positions
+def read_labels(source: Any, declared: Mapping[str, Labels]) -> dict[str, Ints]:
+    """For each role, such as "state" or "action", each row's index in the labels given for it.
+
+    `source` is a path, a frame or a dict of columns. The columns `state[0]`, `state[1]`, ... make tuples. An
+    empty cell gives EMPTY (-1), and any other cell that is not a label is an error.
+    """
+    table, indices = Table(source, dict.fromkeys(declared), dict.fromkeys(declared, ""), None), {}
+    for role, labels in declared.items():
+        _, (indices[role],) = table.labels([role], labels, table.missing_rows(role, labels))
+    return indices
 
 
-def spelled(label: Any) -> Any:
-    return tuple(map(str, label)) if isinstance(label, tuple) else str(label)
-
-
-def _is_split_by_type(columns: list[list[Any]]) -> bool:
-    """Whether one column has a label as a number, and another column, all of text, spells that number."""
-    texts = [own for own in columns if all(value is None or isinstance(value, str) for value in own)]
-    others = [own for own in columns if not any(isinstance(value, str) for value in own)]
-    if not (texts and others):
-        return False
-    return not (set(texts[0]) - {None}).isdisjoint(map(_as_text, others[0]))
-
-
-def _as_text(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value) if isinstance(value, (int, float)) else value
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return np.nan

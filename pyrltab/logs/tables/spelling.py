@@ -1,67 +1,89 @@
 """How labels are spelled in a CSV file, which has no types and may be opened in a spreadsheet."""
 
+import ast
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 # A spreadsheet takes a cell with one of these in front for a formula, and one with an apostrophe for text.
 FORMULA_MARKS = ("=", "+", "-", "@")
 TEXT_MARK = "'"
 BOOLEANS = {"true": True, "false": False}
+NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,400}))(?:(\.0+)|(\.[0-9]+)?([eE][-+]?[0-9]+)?)")
+# How R, pandas, databases and spreadsheets write a missing value.
+MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
+# These too stand for nothing, if they occur only where no label is needed.
+FILLERS = MISSING | {"-", "--", "?", "."}
 
 
-def literal(text: str) -> bool | int | float | None:
-    """The value that `text` spells in its one plain way, if any: "1" and "0.5", but not "01" or "1e3"."""
-    if text.lower() in BOOLEANS:
-        return BOOLEANS[text.lower()]
-    try:
-        value = float(text) if "." in text or "e" in text else int(text)
-    except ValueError:
-        return None
-    return value if repr(value) == text and abs(value) < math.inf else None
+class Exact(str):
+    """Text that is known to be a label, whatever it looks like."""
+
+
+def is_empty(cell: Any) -> bool:
+    return cell is None or (type(cell) is str and not cell.strip())
+
+
+def is_missing(cell: Any) -> bool:
+    return is_empty(cell) or (type(cell) is str and cell.strip() in MISSING)
+
+
+def literal(text: str) -> Any:
+    """The number, boolean or tuple that `text` spells, or else None. A code such as "01" is no number."""
+    if match := NUMBER.fullmatch(text):
+        value = float(text) if match[3] or match[4] else int(match[1])
+        return value if abs(value) < math.inf else None
+    if text.startswith("(") and len(text) < 10_000:
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            value = ast.literal_eval(text)
+            return value if isinstance(value, tuple) and repr(value) == text and value in {value} else None
+    return BOOLEANS.get(text.lower())
+
+
+def look(label: Any) -> str:
+    """What labels share if they differ only in case, outer spaces, a ".0", or how a character is encoded."""
+    text = normalize("NFC", str(label)).replace("\xa0", " ").strip().casefold()
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
 
 
 def _is_fragile(text: str) -> bool:
-    """Whether the text, behind any apostrophes, would be run as a formula or lose its outer spaces."""
+    """Whether the text, behind any apostrophes, would be run as a formula, trimmed, or read as a value."""
     bare = text.lstrip(TEXT_MARK)
-    return not bare or bare.startswith(FORMULA_MARKS) or bare != bare.strip()
+    return not bare or bare.startswith(FORMULA_MARKS) or bare != bare.strip() or literal(bare) is not None
 
 
-def spell(labels: Sequence[Any]) -> list[str]:
-    """Cells that `unmark` and `typed` read back as the same labels."""
-    texts = ["" if label is None else str(label) for label in labels]
-    looks_typed = all(literal(text) is not None for text in texts if text)
-    cells = []
-    for label, text in zip(labels, texts, strict=True):
-        is_text = label is not None and not isinstance(label, (int, float))
-        passes_for_literal = (looks_typed or text.startswith(TEXT_MARK)) and _hides_literal(text)
-        cells.append(TEXT_MARK + text if is_text and (_is_fragile(text) or passes_for_literal) else text)
-    return cells
-
-
-def _hides_literal(text: str) -> bool:
-    return literal(text.lstrip(TEXT_MARK)) is not None
-
-
-def unmark(cell: str) -> str | None:
-    """A cell's text without padding or the apostrophe that `spell` adds; None if it is empty."""
+def unmark(cell: str) -> str:
+    """A cell's text without padding. It is `Exact` if it had the apostrophes that `spell` adds."""
     text = cell.lstrip()
-    if text.startswith(TEXT_MARK) and (_is_fragile(text[1:]) or _hides_literal(text)):
-        return text[1:]
-    return text.rstrip() or None
+    if text.startswith(TEXT_MARK) and _is_fragile(text[1:]):
+        return Exact(text[1:])
+    text = text.rstrip()
+    return Exact(text[1:-1]) if text.startswith(TEXT_MARK) and text.endswith(TEXT_MARK) else text
 
 
-def typed(columns: Sequence[Sequence[str]]) -> list[list[Any]] | None:
-    """The distinct cells of columns that share labels, as numbers or as booleans, if that merges none."""
-    result = []
-    for cells in columns:
-        values: list[Any] = []
-        for cell in map(str.strip, cells):
-            values.append(literal(cell))
-            if cell and values[-1] is None:
-                return None
-        if len(set(values)) < len(set(map(str.strip, cells))):
-            return None
-        result.append(values)
-    kinds = {type(value) is bool for values in result for value in values if value is not None}
-    return result if len(kinds) < 2 else None
+def restore(cell: str) -> Any:
+    """The label that `spell` wrote as this cell."""
+    text = unmark(cell)
+    value = None if isinstance(text, Exact) else literal(text)
+    return Exact(text) if value is None else value
+
+
+def spell(cells: Sequence[Any], as_labels: bool = True) -> list[str]:
+    """Text that a spreadsheet leaves alone. Labels are also marked if they could be read as anything else."""
+    has_numbers = any(isinstance(cell, (int, float)) for cell in cells)
+    looks = Counter(map(look, set(cells)))
+
+    def spelled(cell: Any) -> str:
+        text = "" if cell is None else str(cell)
+        if cell is None or isinstance(cell, (int, float, tuple)):
+            return text
+        if _is_fragile(text):
+            return TEXT_MARK + text
+        is_doubtful = has_numbers or text in FILLERS or looks[look(text)] > 1 or unmark(text) != text
+        return TEXT_MARK + text + TEXT_MARK if as_labels and is_doubtful else text
+
+    return list(map(spelled, cells))

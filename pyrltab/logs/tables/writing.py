@@ -1,8 +1,10 @@
 """The one writer of tables."""
 
+import bz2
 import csv
+import gzip
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +16,35 @@ from pyrltab._progress import Progress
 from pyrltab._typing import Array
 from pyrltab.logs.tables import spelling
 from pyrltab.logs.tables.coded import Coded, code_cells
-from pyrltab.logs.tables.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, connect
+from pyrltab.logs.tables.formats import format_of
 
 CSV_CHUNK_ROWS = 2**16
-PARQUET_CHUNK_ROWS = 2**20
+ARROW_CHUNK_ROWS = 2**20
+OPENERS: dict[str | None, Any] = {None: open, "gzip": gzip.open, "bz2": bz2.open}
 
 
 def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> None:
-    """Write Parquet if the suffix says so, and otherwise CSV, which needs no optional package.
+    """Write Parquet or Feather if the suffix says so, and otherwise CSV, which needs no optional package.
 
-    A column is an array of numbers, a sequence of labels (None for an empty cell) or a `Coded`.
+    A column is an array of numbers, a sequence of values (None for an empty cell) or a `Coded`. A `Coded`
+    holds labels, and is written so that the reader finds the same ones.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix in (*WORKBOOK_SUFFIXES, ".gz", ".zst", ".zip"):
-        raise ValueError(f"cannot write a {suffix} file; use .csv or .parquet")
+    name = Path(path)
+    kind, compression = format_of(name)
+    if not (compression in OPENERS if kind == "csv" else kind in ("parquet", "feather") and not compression):
+        raise ValueError(
+            f"cannot write a {name.suffix} file; use .csv, .csv.gz, .csv.bz2, .parquet or .feather"
+        )
     flat = _flattened(columns)
+    labelled = {heading for heading in flat if isinstance(columns.get(heading.partition("[")[0]), Coded)}
     with replacing(path) as draft:
-        if suffix in PARQUET_SUFFIXES:
-            _write_parquet(draft, flat)
+        if kind == "csv":
+            with OPENERS[compression](draft, "wt", encoding="utf-8", newline="") as file:
+                _write_csv(
+                    file, flat, labelled, "\t" if ".tsv" in map(str.lower, name.suffixes[-2:]) else ","
+                )
         else:
-            _write_csv(draft, flat, "\t" if suffix == ".tsv" else ",")
+            _write_arrow(draft, flat, labelled, kind)
 
 
 def plain_columns(columns: Mapping[str, Any]) -> dict[str, Array]:
@@ -42,14 +53,17 @@ def plain_columns(columns: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def _flattened(columns: Mapping[str, Any]) -> dict[str, Array | Coded]:
-    """Labels as plain Python values. Tuples of one length become the columns name[0], name[1], ..."""
+    """Labels as plain Python values. Tuples of one length become the columns name[0], name[1], ...
+
+    Those that hold None stay whole, since an empty part would read as a missing value.
+    """
     flat: dict[str, Array | Coded] = {}
     for name, column in columns.items():
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
             flat[name] = column
             continue
         codes, values = column if isinstance(column, Coded) else code_cells(column)
-        widths = {len(value) if isinstance(value, tuple) else 0 for value in values if value is not None}
+        widths = {_width(value) for value in values if value is not None}
         if len(widths) == 1 and (width := widths.pop()) > 1:
             for part in range(width):
                 parts = [None if value is None else _plain(value[part]) for value in values]
@@ -59,7 +73,13 @@ def _flattened(columns: Mapping[str, Any]) -> dict[str, Array | Coded]:
     return flat
 
 
+def _width(label: Any) -> int:
+    return len(label) if isinstance(label, tuple) and None not in label else 0
+
+
 def _plain(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return tuple(map(_plain, label))
     return label.item() if isinstance(label, np.generic) else label
 
 
@@ -79,54 +99,66 @@ def _require_distinct(name: str, column: Coded) -> None:
             raise ValueError(f"the {name} labels {first[str(label)]!r} and {label!r} would be written alike")
 
 
-def _write_csv(path: Path, columns: dict[str, Array | Coded], separator: str) -> None:
+def _size(columns: dict[str, Array | Coded]) -> int:
+    first = next(iter(columns.values()))
+    return len(first.codes if isinstance(first, Coded) else first)
+
+
+def _write_csv(file: Any, columns: dict[str, Array | Coded], labelled: set[str], separator: str) -> None:
     sources: list[tuple[Array, Array | None]] = []
     for name, column in columns.items():
         if isinstance(column, Coded):
             _require_distinct(name, column)
-            sources.append((column.codes, np.array(spelling.spell(column.values), object)))
+            sources.append((column.codes, np.array(spelling.spell(column.values, name in labelled), object)))
         else:
             sources.append((column, None))
-    size = len(sources[0][0])
-    with path.open("w", encoding="utf-8", newline="") as file, Progress(None, size, "rows") as progress:
-        writer = csv.writer(file, delimiter=separator)
-        writer.writerow(spelling.spell(list(columns)))
+    writer, size = csv.writer(file, delimiter=separator), _size(columns)
+    writer.writerow(spelling.spell(list(columns), as_labels=False))
+    with Progress(None, size, "rows") as progress:
         for begin in range(0, size, CSV_CHUNK_ROWS):
-            chunk = [part.tolist() for part in _chunk(sources, begin, CSV_CHUNK_ROWS)]
+            rows = slice(begin, begin + CSV_CHUNK_ROWS)
+            chunk = [(data[rows] if cells is None else cells[data[rows]]).tolist() for data, cells in sources]
             writer.writerows(zip(*chunk, strict=True))
             progress.advance(len(chunk[0]))
 
 
-def _write_parquet(path: Path, columns: dict[str, Array | Coded]) -> None:
-    sources: dict[str, tuple[Array, Array | None]] = {}
+def _write_arrow(path: Path, columns: dict[str, Array | Coded], labelled: set[str], kind: str) -> None:
+    arrow = require("pyarrow", "tables")
+    fields, sources = [], []
     for name, column in columns.items():
         if isinstance(column, Coded):
-            labels = _expanded(Coded(np.arange(len(column.values)), column.values))
-            if labels.dtype == object:
-                _require_distinct(name, column)
-                labels = np.array([None if label is None else str(label) for label in labels], object)
-            sources[name] = column.codes, labels
+            values, stored = _storable(name, column, name in labelled)
+            cells = arrow.array(values)
+            fields.append(arrow.field(name, cells.type, metadata=stored and {"pyrltab": stored}))
+            sources.append((column.codes, cells))
         else:
-            sources[name] = column, None
-    size = len(next(iter(sources.values()))[0])
-    with connect(path) as connection:
-        # DuckDB cannot be interrupted while it takes in Python strings, so they go in by chunks.
-        for begin in range(0, max(size, 1), PARQUET_CHUNK_ROWS):
-            chunk = dict(zip(sources, _chunk(sources.values(), begin, PARQUET_CHUNK_ROWS), strict=True))
-            connection.register("chunk", chunk)
-            if begin == 0:
-                casts = (
-                    f"#{at}::VARCHAR" if part.dtype == object else f"#{at}"
-                    for at, part in enumerate(chunk.values(), 1)
-                )
-                connection.execute(f"CREATE TABLE written AS SELECT {', '.join(casts)} FROM chunk LIMIT 0")
-            connection.execute("INSERT INTO written FROM chunk")
-        column_at = require("duckdb", "tables").SQLExpression
-        named = [column_at(f"#{at}").alias(name) for at, name in enumerate(sources, 1)]
-        connection.table("written").select(*named).write_parquet(str(path), use_tmp_file=False)
+            fields.append(arrow.field(name, arrow.from_numpy_dtype(column.dtype)))
+            sources.append((column, None))
+    schema, size = arrow.schema(fields), _size(columns)
+    with arrow.OSFile(str(path), "wb") as file, Progress(None, size, "rows") as progress:
+        if kind == "parquet":
+            writer = require("pyarrow.parquet", "tables").ParquetWriter(
+                file, schema, write_page_checksum=True
+            )
+        else:
+            writer = arrow.ipc.new_file(file, schema)
+        with writer:
+            for begin in range(0, size, ARROW_CHUNK_ROWS):
+                rows = slice(begin, begin + ARROW_CHUNK_ROWS)
+                chunk = [data[rows] if cells is None else cells.take(data[rows]) for data, cells in sources]
+                writer.write_table(arrow.table(chunk, schema=schema))
+                progress.advance(len(chunk[0]))
 
 
-def _chunk(sources: Iterable[tuple[Array, Array | None]], begin: int, size: int) -> list[Array]:
-    """Some rows of each column, which is either numbers or codes with the cells that they stand for."""
-    rows = slice(begin, begin + size)
-    return [np.array(data[rows]) if cells is None else cells[data[rows]] for data, cells in sources]
+def _storable(name: str, column: Coded, are_labels: bool) -> tuple[list[Any], str | None]:
+    """Values of one type, and a note for the reader: labels are "text", or "spelled" as in a CSV file."""
+    values = list(column.values)
+    held = [value for value in values if value is not None]
+    kinds = set(map(type, held))
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, held)) < 2**63):
+        return values, None
+    _require_distinct(name, column)
+    is_spelled = are_labels and not kinds.isdisjoint((bool, int, float, tuple))
+    cells = spelling.spell(values) if is_spelled else map(str, values)
+    texts = [None if value is None else cell for value, cell in zip(values, cells, strict=True)]
+    return texts, "spelled" if is_spelled else "text" if are_labels else None

@@ -1,0 +1,179 @@
+"""The order of a log's rows: by episode, and then by time."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyrltab._models import order_by_pair
+from pyrltab._typing import Array, Bools, Ints
+from pyrltab.logs.tables.coded import Coded
+from pyrltab.logs.tables.headings import simplified
+from pyrltab.logs.tables.reading import Table
+
+SORT_BLOCK = 16_384
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?))?(?=$|[T ])")
+
+NO_TIME = (
+    "a time must be a number or an ISO 8601 date. Give another format as in "
+    "read_options={'timestamp_parsers': ['%d/%m/%Y']}, or keep the rows' order with time=False"
+)
+
+
+class Arrangement(NamedTuple):
+    """`order` sorts the rows. The flags describe the sorted rows.
+
+    Attributes:
+        last: the final row of each episode id.
+        skips: the rows after which a step number is missing.
+        overruled: the table's own order, if a time column that was found, and not named, changed it.
+    """
+
+    order: Ints | slice
+    last: Bools
+    skips: Bools
+    overruled: Ints | slice | None = None
+
+
+def arrange(table: Table, is_time_named: bool, needs_exact_order: bool) -> Arrangement:
+    last, skips = np.zeros((2, len(table)), np.bool_)
+    # Without episode ids, a column that merely has a usual name may be a counter that starts over.
+    has_time = "time" in table and ("episode" in table or is_time_named)
+    if "episode" not in table and not has_time:
+        return Arrangement(slice(None), last, skips)
+
+    episode: Ints = np.zeros(len(table), np.int32)
+    n_episodes = 1
+    if "episode" in table:
+        ids, (episode,) = table.labels(["episode"])
+        n_episodes = len(ids)
+    is_grouped = np.count_nonzero(episode[1:] != episode[:-1]) == n_episodes - 1
+    grouped = slice(None) if is_grouped else _sorted_rows(episode, None)
+    goes_on = np.diff(episode[grouped]) == 0
+    order, is_moved = grouped, False
+    if has_time:
+        time = _times(table, table.column("time"))
+        order, is_moved = _by_time(episode, time, grouped, goes_on)
+        if time.dtype.kind == "f" and _ties(episode, time, order).any():
+            time = _times(table, table.cells("time"))  # the digits that a float drops may tell them apart
+            order, is_moved = _by_time(episode, time, grouped, goes_on)
+        heading, ties = simplified(table.heading("time")).strip("'"), _ties(episode, time, order)
+        is_counter = heading == "t" or "step" in heading
+        # Rows of one day may follow each other in the table's order, unless that order is shuffled.
+        if ties.any() and needs_exact_order and (is_moved or (is_counter and "next_state" not in table)):
+            problem = "an earlier row of the episode has the same time; time=False keeps the rows' order"
+            raise table.fault(np.arange(len(table))[order][ties.argmax() + 1], "time", problem)
+        if not is_time_named and (is_moved or ties.any()):
+            _refuse_other_counters(table, episode, time, grouped, order)
+        goes_on = np.diff(episode[order]) == 0
+        if time.dtype.kind in "iuf" and "next_state" not in table and (is_counter or not is_time_named):
+            skips[:-1][goes_on] = _skips(np.diff(time[order])[goes_on], "step" in heading)
+    last[:-1], last[-1] = ~goes_on, "episode" in table
+    return Arrangement(order, last, skips, grouped if is_moved and not is_time_named else None)
+
+
+def _by_time(episode: Ints, time: Array, grouped: Ints | slice, goes_on: Bools) -> tuple[Ints | slice, bool]:
+    """The order of the rows, and whether it differs from the table's within some episode."""
+    in_turn = time[grouped]
+    is_moved = bool(((in_turn[1:] < in_turn[:-1]) & goes_on).any())
+    return _sorted_rows(episode, time) if is_moved else grouped, is_moved
+
+
+def _sorted_rows(episode: Ints, time: Array | None) -> Ints:
+    """A stable order. Times are sorted a few episodes at once, which stays in the cache and heeds Ctrl-C."""
+    starts = np.concatenate([[0], np.cumsum(np.bincount(episode))]).astype(np.int64)
+    order = order_by_pair(episode.astype(np.int64), starts.copy())
+    if time is not None:
+        edges = starts[np.searchsorted(starts, np.arange(0, len(order), SORT_BLOCK))]
+        for rows in np.split(order, np.unique(edges)):
+            rows[:] = rows[np.lexsort((time[rows], episode[rows]))]
+    return order
+
+
+def _ties(episode: Ints, time: Array, order: Ints | slice) -> Bools:
+    episode, time = episode[order], time[order]
+    ties: Bools = (time[1:] == time[:-1]) & (episode[1:] == episode[:-1])
+    return ties
+
+
+def _skips(strides: Array, is_step_number: bool) -> Bools:
+    """The longer strides of a column that counts steps: it is so named, or it mostly rises by 1."""
+    counts_steps = is_step_number or 2 * np.count_nonzero(strides == 1) >= len(strides)
+    if not (len(strides) and counts_steps and (strides % 1 == 0).all()):
+        return np.zeros(len(strides), np.bool_)
+    skips: Bools = strides > max(strides.min(), 1)
+    return skips
+
+
+def _refuse_other_counters(
+    table: Table, episode: Ints, time: Array, grouped: Ints | slice, order: Ints | slice
+) -> None:
+    """A column called `time` may be a duration. It is not trusted against another column that counts rows."""
+
+    def rises(column: Array, rows: Ints | slice, by_one: bool = False) -> bool:
+        own = column[rows]
+        is_higher = own[1:] == own[:-1] + 1 if by_one else own[1:] > own[:-1]
+        return bool((is_higher | (np.diff(episode[rows]) != 0)).all())
+
+    if time.dtype.kind in "iu" and rises(time, order, by_one=True):
+        return  # it is a counter itself
+    for name, column in table.other_columns("time"):
+        keys = _sort_keys(column) if isinstance(column, Coded) else column
+        if keys is None or keys.dtype.kind == "b" or rises(keys, order):
+            continue
+        is_whole = keys.dtype.kind in "iu"
+        if rises(keys, grouped) or (is_whole and rises(keys, _sorted_rows(episode, keys), by_one=True)):
+            raise ValueError(
+                f"{table.source.title} has columns {table.heading('time')} and {name!r}, which put the rows "
+                "in different orders; say which is meant with time=, or keep the rows' order with time=False"
+            )
+
+
+def _times(table: Table, column: Array | Coded) -> Array:
+    """The time column as numbers or moments in the same order, with no digit lost."""
+    if not isinstance(column, Coded):
+        table.require(np.isfinite(column), "time", NO_TIME)
+        return column
+    keys = _sort_keys(column)
+    if keys is None:
+        kinds = column.spread((_moment(cell)[0] for cell in column.values), object)
+        raise table.fault(np.argmax((kinds == "") | (kinds != kinds[0])), "time", NO_TIME)
+    return keys
+
+
+def _sort_keys(column: Coded) -> Array | None:
+    """Integers as they are, and the ranks of other numbers or of dates. None unless all are of one kind."""
+    held, moments = np.flatnonzero(np.bincount(column.codes)), {}
+    kind = _moment(column.values[held[0]])[0]
+    for code in held.tolist():
+        own_kind, moments[code] = _moment(column.values[code])
+        if not kind or own_kind != kind:
+            return None
+    is_whole = kind == "number" and all(abs(key) < 2**63 and key == int(key) for key in moments.values())
+    ranks = {key: int(key) if is_whole else rank for rank, key in enumerate(sorted(set(moments.values())))}
+    keys = np.zeros(len(column.values), np.int64)
+    keys[held] = [ranks[key] for key in moments.values()]
+    return keys[column.codes].view(np.int64 if is_whole else "m8[ns]")
+
+
+def _moment(cell: Any) -> tuple[str, Any]:
+    """A cell's kind, which is "" if it is no time, and an exact key. The default zone is UTC."""
+    if isinstance(cell, timedelta):
+        return "duration", cell
+    text = str(cell).strip().removesuffix(" UTC")
+    if NUMBER.fullmatch(text):
+        return "number", Decimal(text)
+    text = YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3] or 1:0>2}", text, count=1)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return "", None
+    finer = re.search(r"[.,]\d{6}(\d+)", text)  # Python keeps only microseconds
+    return "date", (
+        moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH,
+        finer[1].rstrip("0") if finer else "",
+    )
