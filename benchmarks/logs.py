@@ -49,22 +49,14 @@ def model_by_pyrltab(path: Path) -> tuple[int, float]:
 def model_by_pandas(path: Path) -> tuple[int, float]:
     import pandas as pd
 
-    rows = pd.read_csv(path)
+    rows = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
     outcomes = rows.groupby(["state", "action", "next_state", "terminated"])["reward"].agg(["size", "mean"])
     probability = outcomes["size"] / outcomes.groupby(["state", "action"])["size"].transform("sum")
     return len(outcomes), float(probability @ outcomes["mean"])
 
 
-def scan_by_duckdb(path: Path) -> Any:
-    """Parse every cell and keep nothing: the least that reading through DuckDB can cost."""
-    import duckdb
-
-    return duckdb.read_csv(str(path)).aggregate("count(columns(*))").fetchall()
-
-
-def measure(job: Callable[[Path], Any], library: str, path: Path) -> tuple[float, Any, float]:
+def measure(job: Callable[[Path], Any], path: Path) -> tuple[float, Any, float]:
     """Seconds, result and peak megabytes, in a process that has done nothing else."""
-    __import__(library)
     [(seconds, result)] = race(partial(job, path))
     status = Path("/proc/self/status")  # getrusage would report the parent's peak
     peak = float(status.read_text().split("VmHWM:")[1].split()[0]) / 1024 if status.exists() else np.nan
@@ -74,25 +66,23 @@ def measure(job: Callable[[Path], Any], library: str, path: Path) -> tuple[float
 def file_to_model(rows: int) -> Iterator[Row]:
     import polars as pl
 
-    for size in (rows // 10, rows):
+    for size, kind in ((rows // 10, "CSV"), (rows, "CSV"), (rows, "Parquet")):
         with tempfile.TemporaryDirectory() as folder:
-            path, columns = Path(folder, "log.csv"), random_walks(size).to_columns()
-            pl.DataFrame(columns).drop("truncated", "behavior_probability").write_csv(path)
+            path = Path(folder, f"log.{kind.lower()}")
+            frame = pl.DataFrame(random_walks(size).to_columns()).drop("truncated", "behavior_probability")
+            (frame.write_csv if kind == "CSV" else frame.write_parquet)(path)
             runs = []
-            for job, library in (
-                (model_by_pyrltab, "duckdb"),
-                (model_by_pandas, "pandas"),
-                (scan_by_duckdb, "duckdb"),
-            ):
+            for job in (model_by_pyrltab, model_by_pandas):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    runs.append(pool.submit(measure, job, library, path).result())
-        (ours, our_model, our_peak), (theirs, their_model, their_peak), (scan, _, _) = runs
+                    runs.append(pool.submit(measure, job, path).result())
+        (ours, our_model, our_peak), (theirs, their_model, their_peak) = runs
         np.testing.assert_allclose(our_model, their_model)
-        for job, peer, seconds in (
-            (f"CSV to model, {size:,} rows", "pandas", theirs),
-            ("The same", "DuckDB's scan alone", scan),
-        ):
-            yield job, f"{ours:.2f} s", f"{peer} {seconds:.2f} s", f"{seconds / ours:.1f}x"
+        yield (
+            f"{kind} to model, {size:,} rows",
+            f"{ours:.2f} s",
+            f"pandas {theirs:.2f} s",
+            f"{theirs / ours:.1f}x",
+        )
         peaks = f"{our_peak:.0f} MB", f"pandas {their_peak:.0f} MB"
         yield "Its peak memory", *peaks, f"{their_peak / our_peak:.1f}x"
 
