@@ -52,6 +52,7 @@ def saved(tmp_path):
         CLEAN.replace("new", '"new"'),
         CLEAN.replace("false\n", "false\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",01", ', "01"').replace(",reward", ', "reward"'),
         CLEAN.replace("true", "1.000e+00").replace("false", "0.000e+00"),
         CLEAN.replace("e\n", 'e,"a,""b""\nc"\n').replace("terminated", "terminated,note"),
     ],
@@ -114,6 +115,7 @@ def test_a_message_names_the_cause(saved, content, message):
         (["1", "1.0", "a"], ["1", "a"]),
         (["0.0", "-0.0"], [0]),
         (["true", "1"], ["1", "true"]),
+        (["0e12", "0e34", "9e30"], ["0e12", "0e34", "9e30"]),
         (["(0, 1)", "(0, None)", "(0,1)"], ["(0,1)", (0, 1), (0, None)]),
         ([f"{2**60}.0", f"{2**60 + 1}.0"], [2**60, 2**60 + 1]),
         (["0.5", "10", "2"], [0.5, 2, 10]),
@@ -255,6 +257,7 @@ def test_parquet_keeps_its_types(tmp_path):
         "episode": ["p", "p"],
         "time": pd.to_datetime(["2024-01-02", "2024-01-01"], utc=True),
         "ward": pd.Categorical(["1", "2"]),
+        "action": [b"x", b"y"],
         "age": np.array([70, 71], np.uint8),
         "alive": [True, False],
         "reward": np.array([0.5, 2], np.float32),
@@ -264,6 +267,7 @@ def test_parquet_keeps_its_types(tmp_path):
         tmp_path / "log.parquet", state=["ward", "age", "alive"], ends="terminated"
     )
     assert [(row[0], row[2]) for row in rows_of(log)] == [(("2", 71, False), 2), (("1", 70, True), 0.5)]
+    assert log.actions == ["x", "y"]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.bz2", ".tsv.gz", ".parquet", ".feather"])
@@ -408,6 +412,11 @@ def test_a_frame_that_typed_its_state_columns_apart_still_chains(saved, read):
     assert log.states == [1, 2]
     assert rl.batch_td(log, 1).tolist() == [5, 5]
     assert rl.Experience.from_table(read(path), terminal="end").states == ["1", "2", "end"]
+
+
+def test_a_code_that_lost_its_zero_in_one_column_is_refused(saved):
+    with pytest.raises(ValueError, match="'02' and 2 may or may not be one label"):
+        rl.Experience.from_table(pd.read_csv(saved(HEADER + "01,go,0,02,0\n02,go,5,end,1\n")))
 
 
 def test_polars_lists_are_tuples():

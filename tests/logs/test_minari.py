@@ -47,7 +47,7 @@ STOPPED = {"actions": [-1], "rewards": [2.0], "terminations": [False], "truncati
 
 
 def test_compound_spaces_and_an_episode_that_just_stops(write):
-    space = spaces.Dict([("at", spaces.MultiDiscrete([2, 3])), ("key", spaces.Discrete(2, start=5))])
+    space = spaces.Dict([("at", spaces.Box(0, 2, (2,), np.int64)), ("key", spaces.Discrete(2, start=5))])
     episode = STOPPED | {"observations": {"key": [5, 6], "at": np.array([[0, 2], [1, 0]])}}
     dataset = write([episode], observation_space=space, action_space=spaces.Discrete(3, start=-1))
     assert rows_of(rl.Experience.from_minari(dataset)) == [(((0, 2), 5), -1, 2, ((1, 0), 6), False, True)]

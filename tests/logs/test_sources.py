@@ -21,7 +21,7 @@ LABELS = [
     ([-1, 2, 10], ["int8", "int64", "float32", "float64", pa.decimal128(9, 2)]),
     ([2**60, 2**60 + 1, 2**60 + 2], ["int64", "uint64", pa.decimal128(38, 0)]),
     ([0.1, 0.25, 3], ["float32", "float64", pa.decimal128(9, 2)]),
-    (["01", "1", 'é, "b"\nc'], ["string", "large_string", "coded"]),
+    (["001", "01", 'é, "b"\nc'], ["string", "large_string", "coded"]),
 ]
 REWARDS = ["float32", "float64", pa.decimal128(9, 2), "string", "coded"]
 FLAGS = ["bool", "int8", "float64", "string"]
@@ -198,6 +198,12 @@ def test_a_null_gets_no_value(tmp_path, role):
         ):
             with pytest.raises(ValueError, match=f"row 2, column '{role}': the cell is empty"):
                 rl.Experience.from_table(table)
+
+
+def test_codes_without_a_category_are_refused():
+    broken = pa.DictionaryArray.from_arrays(pa.array([7], pa.int32()), ["a"], safe=False)
+    with pytest.raises(ValueError, match="damaged"):
+        rl.Experience.from_table({"state": pa.chunked_array([broken]), "reward": [1], "done": [1]})
 
 
 def test_an_evenly_spaced_index_survives_arrow(tmp_path):

@@ -33,6 +33,7 @@ class CsvFile:
         quote = options.get("quote_char", '"')
         self.has_quotes = bool(quote) and any(quote.encode() in block for block in _blocks(path))
         self.schema = self._parse(self.library.open_csv, {"use_threads": False}).schema
+        self.names = [_unquoted(name).strip() for name in self.schema.names]
 
     def read(self, places: Mapping[int, str]) -> list[Any]:
         """Labels stay text, since 01 is not 1. Numbers and times have the types that pyarrow gives them."""
@@ -50,9 +51,10 @@ class CsvFile:
             if self.has_quotes and _line_count(self.path) != table.num_rows + 1:
                 self._check_lines(widths=False)
         columns = [table[self.schema.names[at]] for at in places]
-        return [
-            self._with_points(column) if column.type in (text, "string") else column for column in columns
-        ]
+        columns = [self._cleaned(own) if own.type in (text, "string") else own for own in columns]
+        del table
+        self.arrow.default_memory_pool().release_unused()  # for NumPy, which cannot draw on that pool
+        return columns
 
     def _parse(self, function: Any, *attempts: dict[str, Any]) -> Any:
         groups = self.library.ReadOptions(), self.library.ParseOptions(), self.library.ConvertOptions()
@@ -85,15 +87,21 @@ class CsvFile:
                     )
                 line = rows.line_num + 1
         except csv.Error as error:
-            problem = f"has a stray or unclosed quote ({error})"
+            problem = f"has a stray or unclosed quote, or a very long cell ({error})"
             raise ValueError(f"{self.path.name}, line {above + line:,}, {problem}") from None
 
-    def _with_points(self, column: Any) -> Coded:
-        """pyarrow applies a decimal comma only to columns of numbers."""
+    def _cleaned(self, column: Any) -> Coded:
         codes, cells = as_coded(column)
-        if self.options.get("decimal_point") == ",":
+        if self.has_quotes:
+            cells = [cell and _unquoted(cell) for cell in cells]
+        if self.options.get("decimal_point") == ",":  # which pyarrow applies only to columns of numbers
             cells = [cell and re.sub(r"^(\s*-?\d+),(\d+\s*)$", r"\1.\2", cell) for cell in cells]
         return Coded(codes, cells)
+
+
+def _unquoted(cell: str) -> str:
+    """pyarrow keeps the quotes of a cell that has a space before them."""
+    return cell.strip()[1:-1] if cell.startswith(' "') and cell.rstrip().endswith('"') else cell
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """A local file or folder as a source of columns."""
 
+import itertools
 import json
 import os
 import re
@@ -13,6 +14,8 @@ from pyrltab.logs.tables.coded import Coded
 from pyrltab.logs.tables.csv_file import CsvFile
 from pyrltab.logs.tables.formats import format_of, named_errors, text_lines
 from pyrltab.logs.tables.frames import Source, as_coded, open_frame, range_index
+
+JSON_BATCH = 4096
 
 
 def open_file(given: str | os.PathLike[str], options: Mapping[str, Any]) -> Source:
@@ -29,26 +32,34 @@ def open_file(given: str | os.PathLike[str], options: Mapping[str, Any]) -> Sour
     with named_errors(path):
         if kind == "csv":
             file = CsvFile(path, options)
-            return Source(path.name, [name.strip() for name in file.schema.names], file.read, is_text=True)
+            return Source(path.name, file.names, file.read, is_text=True)
         return _open_json(path, options) if kind == "json" else _open_parts(path, kind)
 
 
 def _open_json(path: Path, options: Mapping[str, Any]) -> Source:
     """Unlike pyarrow's parser, Python's keeps large integers, and takes text and numbers in one column."""
     columns: dict[str, list[Any]] = {}
-    size = 0
-    for number, line in enumerate(text_lines(path, options), 1):
-        if line.strip():
-            try:
-                row = json.loads(line)
-                new = row.keys() - columns.keys()
-            except (ValueError, AttributeError):
-                raise ValueError(f"{path.name}, line {number:,}, is not one JSON object") from None
-            columns |= {name: [None] * size for name in sorted(new)}
-            for name, column in columns.items():
-                column.append(row.get(name))
-            size += 1
+    size, lines = 0, enumerate(text_lines(path, options), 1)
+    while batch := list(itertools.islice(lines, JSON_BATCH)):
+        rows = [_json_row(path, number, line) for number, line in batch if line.strip()]
+        for name in dict.fromkeys(itertools.chain(columns, *rows)):
+            if name not in columns:
+                columns[name] = [None] * size
+            columns[name] += [row.get(name) for row in rows]
+        size += len(rows)
+    if not size:
+        raise ValueError(f"{path.name} is empty")
     return open_frame(columns, path.name)
+
+
+def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        row = None
+    if not isinstance(row, dict):
+        raise ValueError(f"{path.name}, line {number:,}, is not one JSON object, as JSON Lines requires")
+    return row
 
 
 def _open_parts(path: Path, kind: str) -> Source:
@@ -94,6 +105,11 @@ def _padded(name: str) -> str:
 def _as_written(column: Any, field: Any) -> Any:
     """`to_table` notes how it stored a column of labels, so nothing about them is in doubt."""
     stored = (field.metadata or {}).get(b"pyrltab")
+    if field.type == "binary":  # as some databases store text
+        codes, cells = as_coded(column)
+        return Coded(
+            codes, [cell if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
+        )
     if stored is None:
         return column
     codes, cells = as_coded(column)

@@ -70,9 +70,10 @@ def as_array(column: Any) -> Array | None:
     """A column of numbers or moments, perhaps not copied. None if NumPy cannot hold it exactly."""
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        is_whole = series.dtype.is_integer() and series.dtype not in (nw.Int128, nw.UInt128)
-        is_exact = is_whole or series.dtype in (nw.Boolean, nw.Datetime, nw.Date, nw.Duration)
-        if series.dtype.is_float() or (is_exact and not series.null_count()):
+        dtype = series.dtype
+        is_whole = dtype.is_integer() and not isinstance(dtype, (nw.Int128, nw.UInt128))
+        is_exact = is_whole or isinstance(dtype, (nw.Boolean, nw.Datetime, nw.Date, nw.Duration))
+        if dtype.is_float() or (is_exact and not series.null_count()):
             column = series.to_numpy()
     is_plain = isinstance(column, np.ndarray) and column.ndim == 1 and not hasattr(column, "mask")
     return np.asarray(column) if is_plain and column.dtype.kind in "biufmM" else None
@@ -82,11 +83,12 @@ def as_coded(column: Any) -> Coded:
     """A column's cells as plain values, by each library's own way to find the distinct ones."""
     if isinstance(column, Coded):
         return column
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    is_flat = isinstance(series, nw.Series) and not series.dtype.is_nested() and series.dtype != nw.Object
     if (array := as_array(column)) is not None and array.dtype.kind in "biuf":
         codes, values = code_array(array)
-    elif is_flat and series.dtype == nw.Unknown and series.null_count() == len(series):
+        return Coded(codes, list(map(_plain, values)) if array.dtype.kind == "f" else values)
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    is_flat = isinstance(series, nw.Series) and not series.dtype.is_nested() and series.dtype != nw.Object
+    if is_flat and series.dtype == nw.Unknown and series.null_count() == len(series):
         codes, values = np.zeros(len(series), np.int32), [None]
     elif is_flat and series.implementation.is_pyarrow():
         is_coded = series.dtype == nw.Categorical
@@ -94,8 +96,8 @@ def as_coded(column: Any) -> Coded:
         values, indices = [*encoded.dictionary.to_pylist(), None], encoded.indices.cast("int32")
         codes = (indices.fill_null(len(values) - 1) if indices.null_count else indices).to_numpy()
     elif is_flat and series.implementation.is_pandas_like():
-        codes, distinct = column.factorize(use_na_sentinel=False)
-        values = distinct.tolist()
+        codes, distinct = column.factorize()
+        codes, values = codes + 1, [None, *distinct.tolist()]  # pandas gives a missing cell -1
     elif is_flat:
         distinct = series.unique()
         values = distinct.to_list()
@@ -105,7 +107,10 @@ def as_coded(column: Any) -> Coded:
         cells = list(cells) if array is not None or not hasattr(cells, "tolist") else cells.tolist()
         is_nested = not {list, np.ndarray}.isdisjoint(map(type, cells))
         codes, values = code_cells(list(map(_plain, cells)) if is_nested else cells)
-    return Coded(np.ascontiguousarray(codes, np.int32), list(map(_plain, values)))
+    codes = np.ascontiguousarray(codes, np.int32)
+    if len(codes) and codes.view(np.uint32).max() >= len(values):  # the kernels trust these
+        raise ValueError("a column is damaged: it refers to categories that it does not have")
+    return Coded(codes, list(map(_plain, values)))
 
 
 def _plain(value: Any) -> Any:

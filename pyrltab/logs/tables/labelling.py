@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -68,7 +69,12 @@ class Labeller(NamedTuple):
 
     def _found(self, columns: list[list[Any]], spare: set[Any]) -> dict[Any, Any]:
         """The label of each cell but the placeholders, which can only be among the `spare` cells."""
-        labels = {cell: unmark(cell) if self.is_text else cell for cells in columns for cell in cells}
+        every = list(itertools.chain(*columns))
+        with suppress(ValueError, TypeError, OverflowError):  # plain integers are common, and may be millions
+            integers = list(map(int, every))
+            if list(map(str, integers)) == every if self.is_text else set(map(type, every)) == {int}:
+                return dict(zip(every, integers, strict=True))
+        labels = {cell: unmark(cell) if self.is_text else cell for cell in every}
         texts = {cell: label for cell, label in labels.items() if type(label) is str}
         # A frame may hold one column as numbers and its twin as text, because of a word such as "end".
         is_parsed = self.is_text or any(isinstance(label, (int, float, tuple)) for label in labels.values())
@@ -100,13 +106,18 @@ class Labeller(NamedTuple):
             if words and numbers and type(value) in (int, float):  # among words, a number is text too
                 labels[cell] = spellings.setdefault(value, texts.get(cell) or str(value))
         if words and self.keyword:
-            # In a frame's text of one width, such as a game's board, every space means something.
-            is_drawn = not self.is_text and len({len(str(label)) for label in labels.values()}) == 1
-            doubted = {cell: label for cell, label in labels.items() if type(label) is not Exact}
-            self._refuse_twins(
-                (cell, look(f"|{own}|" if is_drawn else own), own) for cell, own in doubted.items()
-            )
+            self._refuse_lookalikes(labels, has_lost_zeros=is_parsed and not self.is_text)
         return {cell: str(label) if type(label) is Exact else label for cell, label in labels.items()}
+
+    def _refuse_lookalikes(self, labels: dict[Any, Any], has_lost_zeros: bool) -> None:
+        """`has_lost_zeros` says that a library may have read "02" as 2 in one of the columns."""
+        # In a frame's text of one width, such as a game's board, every space means something.
+        is_drawn = not self.is_text and len({len(str(label)) for label in labels.values()}) == 1
+        self._refuse_twins(
+            (cell, look(f"|{label}|" if is_drawn else label).lstrip("0" if has_lost_zeros else ""), label)
+            for cell, label in labels.items()
+            if type(label) is not Exact
+        )
 
     def _refuse_twins(self, cells: Iterable[tuple[Any, Any, Any]]) -> None:
         """Given (cell, likeness, identity), refuse two that are alike but not the same."""

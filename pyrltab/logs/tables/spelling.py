@@ -13,7 +13,8 @@ from unicodedata import normalize
 FORMULA_MARKS = ("=", "+", "-", "@")
 TEXT_MARK = "'"
 BOOLEANS = {"true": True, "false": False}
-NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,400}))(?:(\.0+)|(\.[0-9]+)?([eE][-+]?[0-9]+)?)")
+# An exponent needs a sign or a decimal point, since hexadecimal ids often look like 12e34.
+NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,300}))(?:\.0+|(\.[0-9]+(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+))?")
 # How R, pandas, databases and spreadsheets write a missing value.
 MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
 # These too stand for nothing, if they occur only where no label is needed.
@@ -35,7 +36,7 @@ def is_missing(cell: Any) -> bool:
 def literal(text: str) -> Any:
     """The number, boolean or tuple that `text` spells, or else None. A code such as "01" is no number."""
     if match := NUMBER.fullmatch(text):
-        value = float(text) if match[3] or match[4] else int(match[1])
+        value = float(text) if match[2] else int(match[1])
         return value if abs(value) < math.inf else None
     if text.startswith("(") and len(text) < 10_000:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
