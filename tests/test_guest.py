@@ -15,7 +15,19 @@ from catalogue import AGENTS, TASKS, assert_same_bits, table
 
 import pyrltab as rl
 
-OPTIONAL = {"dask", "distributed", "duckdb", "gymnasium", "matplotlib", "numba", "pandas", "scipy", "tqdm"}
+OPTIONAL = {
+    "dask",
+    "distributed",
+    "minari",
+    "narwhals",
+    "pyarrow",
+    "gymnasium",
+    "matplotlib",
+    "numba",
+    "pandas",
+    "scipy",
+    "tqdm",
+}
 
 HOST = """
 import logging, multiprocessing, os, random, signal, sys, threading, warnings

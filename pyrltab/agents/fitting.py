@@ -14,7 +14,7 @@ from pyrltab._typing import Array, Bools, Floats, frozen
 from pyrltab.agents import memory
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels, align
-from pyrltab.models.policy import policy_matrix
+from pyrltab.models.policy import policy_matrix, unpacked
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
@@ -52,6 +52,7 @@ def own_copy(name: str, policy: Any) -> Any:
     """A policy in any form, safe from later changes to the original."""
     if policy is None or isinstance(policy, LabelledPolicy):
         return policy
+    policy = unpacked(policy)
     if isinstance(policy, Mapping):
         return copy.deepcopy(dict(policy))
     if hasattr(policy, "states") and hasattr(policy, "actions"):

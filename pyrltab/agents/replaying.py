@@ -8,7 +8,16 @@ from pyrltab._pace import Pace
 from pyrltab._progress import Progress
 from pyrltab._typing import Array, Bools, Ints, frozen
 from pyrltab.agents import faults, memory
-from pyrltab.agents.fitting import Fit, Scope, fit, has_open_actions, never_taken, settle, without_actions
+from pyrltab.agents.fitting import (
+    Fit,
+    Scope,
+    fit,
+    has_open_actions,
+    is_blank,
+    never_taken,
+    settle,
+    without_actions,
+)
 from pyrltab.agents.learning import Columns
 from pyrltab.logs.experience import Experience
 from pyrltab.models.labels import Labels, align
@@ -83,20 +92,24 @@ def _merged_scope(agent: "Agent", log: Experience) -> tuple[Scope, Ints | None, 
     if old is None:
         return Scope(log.states, log.actions, "log"), None, None
     may_grow = old.source == "log" and agent._options["n_states"] is None and not agent._has_declared_legal
-    states, state_at = _merged("states", old.states, log.states, may_grow)
+    states, state_at = _merged("states", old.states, log.states, may_grow, is_blank(agent))
     if has_open_actions(agent):
         actions, action_at = log.actions, None
     else:
-        actions, action_at = _merged("actions", old.actions, log.actions, may_grow)
-    source = "log" if old.source == "declared" and agent.steps == 0 else old.source
+        actions, action_at = _merged("actions", old.actions, log.actions, may_grow, is_blank(agent))
+    source = "log" if is_blank(agent) else old.source
     return old._replace(states=states, actions=actions, source=source), state_at, action_at
 
 
-def _merged(what: str, own: Labels, logged: Labels, may_grow: bool) -> tuple[Labels, Ints | None]:
+def _merged(
+    what: str, own: Labels, logged: Labels, may_grow: bool, may_rename: bool
+) -> tuple[Labels, Ints | None]:
     if own.is_default and logged.is_default:
         if len(logged) > len(own) and not may_grow:
             raise ValueError(f"the agent has {len(own):,} {what}, but the log has {len(logged):,}")
         return max(own, logged, key=len), None
+    if may_rename and len(own) == len(logged) and not logged.has_integers:
+        return logged, None
     if may_grow and not (own.is_default and not logged.has_integers):
         new = [label for label in logged if label not in own]
         own = Labels([*own, *new], origin="table") if new else own
@@ -142,6 +155,10 @@ def _fit(
     if known is not None:
         legal = known
         _require_none(tried & ~legal, scope, "which is illegal for this agent")
+        if log.legal_given:
+            # Masks from earlier logs and environments hold where this log has none.
+            both = agent.legal & ~_spread(~log.legal, scope.shape, state_at, action_at) | tried
+            legal = known = np.where(both.any(axis=1, keepdims=True), both, known)
     else:
         legal = _spread(log.legal, scope.shape, state_at, action_at)
         if old is not None and old.source == "log":

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pyrltab.cli.outputs import check_outputs, report
 from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
@@ -32,23 +33,21 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.output is not None:
-        _check_output(options.output, Path(options.environment).expanduser())
+    check_outputs(options.environment, {"--output": options.output})
     mdp = as_mdp(load_environment(options.environment, options))
     settings = {name: getattr(options, name) for name in ("method", "tol", "horizon", "max_iter", "threads")}
     began = time.perf_counter()
     solution = solve(mdp, options.gamma, **settings)
-    print(_summary(mdp, solution, time.perf_counter() - began))
-    if options.output is not None:
-        solution.to_table(options.output)
-        print(f"\nWrote the policy to {options.output}")
+    report(_summary(mdp, solution, time.perf_counter() - began), solution, options.output)
 
 
-def _check_output(output: Path, source: Path) -> None:
-    if not output.parent.is_dir():
-        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
-    if output.exists() and source.exists() and output.samefile(source):
-        raise ValueError(f"--output {output} would overwrite the model")
+def _within_limit(mdp: MDP, solution: Solution) -> list[str]:
+    if not solution._within_limit("value_within_limit", "optimum_within_limit"):
+        return []
+    return [
+        f"Time limit   in {mdp.max_steps:,} steps this policy earns {solution.value_within_limit:.9g}, and "
+        f"the best {solution.optimum_within_limit:.9g}; --horizon {mdp.max_steps} finds that one"
+    ]
 
 
 def _summary(mdp: MDP, solution: Solution, seconds: float) -> str:
@@ -63,6 +62,7 @@ def _summary(mdp: MDP, solution: Solution, seconds: float) -> str:
     lines = [
         f"Model        {mdp!r}",
         f"Start value  {solution.start_value:.9g}",
+        *_within_limit(mdp, solution),
         f"Error bound  {bound}",
         f"Iterations   {solution.iterations:,} in {seconds:.3f} s",
         "",

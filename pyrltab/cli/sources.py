@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyrltab as rl
-from pyrltab._optional import require
+from pyrltab._optional import require_gymnasium
 from pyrltab.logs.tables.formats import FORMATS
 
 Result = TypeVar("Result")
@@ -148,7 +148,7 @@ def load_environment(name_or_path: str, options: argparse.Namespace | None = Non
             raise ValueError(f"{name_or_path!r} holds a {type(saved).__name__}, and not an MDP")
         return saved
     try:
-        require("gymnasium", "gym")
+        require_gymnasium()
         from pyrltab.models.gym_tables import make
 
         return make(name_or_path)

@@ -14,7 +14,8 @@ from pyrltab._files import replacing
 from pyrltab._optional import require
 from pyrltab.agents.control import ControlAgent, DifferentialAgent, OneStepControl
 from pyrltab.agents.worlds import environment
-from pyrltab.cli.sources import ENVIRONMENT_HELP, load_environment
+from pyrltab.cli.outputs import check_outputs
+from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
 from pyrltab.solvers import start_values
 from pyrltab.solvers.limits import optimum_within
 from pyrltab.sweeps.scenes import scoring_horizon
@@ -75,6 +76,7 @@ def add_parser(subparsers: Any) -> None:
         "--plot", type=Path, metavar="FILE", help="draw the learning curve, as PNG, SVG or PDF"
     )
     parser.add_argument("--save", type=Path, metavar="FILE", help="save the curves and tables, for rl.load")
+    add_table_options(parser)
 
 
 def number(text: str) -> float:
@@ -86,11 +88,11 @@ def number(text: str) -> float:
 def run(options: argparse.Namespace) -> int:
     if options.episodes is None and options.steps is None:
         options.steps = DEFAULT_STEPS
-    agent, env = _make_agent(options), environment(load_environment(options.env))
+    agent, env = _make_agent(options), environment(load_environment(options.env, options))
     is_table = isinstance(env, rl.MDP)
     is_scored_by_error = is_table and not isinstance(agent, ControlAgent)
     # A missing folder, package or format is found out before the work, and not after it.
-    _check_outputs(options)
+    check_outputs(options.env, {"--save": options.save, "--plot": options.plot})
     figure = None if options.plot is None else _blank_figure(options.plot)
 
     passed_on = "runs", "steps", "episodes", "max_steps", "seed", "threads"
@@ -138,22 +140,6 @@ def _make_agent(options: argparse.Namespace) -> rl.Agent:
                 raise ValueError(f"{options.agent} takes no --{name.replace('_', '-')}")
             changes[name] = value
     return agent.fresh(**changes)
-
-
-def _check_outputs(options: argparse.Namespace) -> None:
-    taken = (
-        {Path(options.env).expanduser().resolve(): "ENV"} if Path(options.env).expanduser().is_file() else {}
-    )
-    for option, path in {"--save": options.save, "--plot": options.plot}.items():
-        if path is None:
-            continue
-        target = path.expanduser().resolve()
-        if not target.parent.is_dir():
-            raise FileNotFoundError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}")
-        if target.is_dir():
-            raise IsADirectoryError(f"cannot write {str(path)!r}: it is a folder")
-        if taken.setdefault(target, option) != option:
-            raise ValueError(f"{option} would overwrite {str(path)!r}, which is also {taken[target]}")
 
 
 def _format(path: Path) -> str:

@@ -187,10 +187,12 @@ class MDP(Env):
 
     @staticmethod
     def from_table(source: Any, **options: Any) -> "MDP":
-        """Build from a CSV or Parquet file, a data frame or a dict of columns, with a row for each outcome.
+        """Build from a file, a data frame or a dict of columns, with a row for each outcome.
 
-        The keywords `state`, `action`, `next_state`, `probability`, `reward` and `terminated` name the
-        columns. `start`, `terminal` and `max_steps` complete the model.
+        Sources, labels and `read_options` are as in `Experience.from_table`. The keywords `state`, `action`,
+        `next_state`, `probability`, `reward` and `terminated` name the columns; without an action column the
+        model is a Markov chain. `normalize=True` rescales counts or percentages to sum to 1. `states` and
+        `actions` list the labels, and `start`, `terminal` and `max_steps` complete the model.
         """
         from pyrltab.logs.model_table import mdp_from_table
 

@@ -1,5 +1,6 @@
 """The one reader of every form that a policy can take."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,19 +27,36 @@ def policy_matrix(
     """A policy as a new (S, A) array of probabilities.
 
     `policy` is None (uniform over the legal actions), (S,) action indices with -1 for uniform, (S, A)
-    probabilities, a dict from state label to an action label or `{action label: probability}`, or an agent
-    or solution, which is aligned by label. Outside the (S,) mask `needed`, and where no action is legal,
-    a row that is missing or invalid becomes uniform. `hint` ends the error for an illegal action.
+    probabilities, a dict from state label to an action label or `{action label: probability}`, a table of
+    states and actions, or an agent or solution, which is aligned by label. Outside the (S,) mask `needed`,
+    and where no action is legal, a row that is missing or invalid becomes uniform. `hint` ends the error for
+    an illegal action.
     """
     reader = _Reader(states, actions, legal, needed, name, hint)
     if policy is None:
         return reader.uniform(slice(None))
-    policy = inputs.by_label(policy, states, actions)
+    policy = unpacked(policy, states, actions)
     if isinstance(policy, Mapping):
         return reader.finish(reader.from_dict(policy))
     if hasattr(policy, "states") and hasattr(policy, "actions"):
         return reader.finish(reader.from_owner(policy))
     return reader.finish(reader.from_array(policy))
+
+
+def unpacked(policy: Any, states: Labels | None = None, actions: Labels | None = None) -> Any:
+    """A table of states and actions, a series or a frame as a dict by label. Other forms are unchanged."""
+    names = policy if isinstance(policy, Mapping) else getattr(policy, "column_names", None)
+    names = getattr(policy, "columns", ()) if names is None else names
+    is_table = "action" in names and ("state" in names or "state[0]" in names)
+    if isinstance(policy, Mapping):
+        is_table = is_table and inputs.is_array(policy["action"])
+    if is_table or (isinstance(policy, str | os.PathLike) and os.path.exists(os.path.expanduser(policy))):
+        from pyrltab.logs.policy_table import read_policy
+
+        return read_policy(policy, states, actions)
+    if states is None or actions is None:
+        return inputs.by_label(policy, *map(Labels.range, getattr(policy, "shape", ())))
+    return inputs.by_label(policy, states, actions)
 
 
 def _position(labels: Labels, key: Any) -> int:

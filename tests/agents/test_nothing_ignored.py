@@ -118,3 +118,24 @@ def test_every_name_in_the_manual_exists():
     assert {"ControlAgent", "PredictionAgent"} <= names <= set(dir(rl))
     with pytest.raises(TypeError, match="ControlAgent"):
         rl.ControlAgent(gamma=1)
+
+
+@pytest.mark.parametrize("source", ["legal=", "another table"])
+def test_replay_keeps_a_recorded_mask(source):
+    recorder = rl.QLearning(gamma=0.99, seed=0)
+    log = recorder.learn("Taxi-v4", steps=20_000, record=True).experience
+    agent = rl.QLearning(gamma=0.99, legal=np.ones((500, 6), bool) if source == "legal=" else None)
+    if source == "another table":
+        agent.learn(rl.MDP.from_gymnasium("Taxi-v4", action_mask=False), steps=0)
+    assert np.array_equal(agent.replay(log).q, recorder.q)
+
+
+def test_replay_matches_sorted_names_with_no_numbers_that_the_agent_has_learned():
+    log = rl.Experience.from_table(
+        {"state": ["b", "a"], "action": ["x", "y"], "reward": [1, 2], "done": [1, 1]}
+    )
+    agent = rl.QLearning(gamma=1, alpha=1, n_states=2, n_actions=2)
+    assert agent.fresh().replay(log).value("a") == 2
+    agent.update(0, 0, 5.0, 0, True)
+    with pytest.raises(ValueError, match="nothing says which number"):
+        agent.replay(log)

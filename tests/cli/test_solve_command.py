@@ -44,7 +44,7 @@ def test_a_horizon_writes_a_policy_for_each_step(model):
 
 def test_the_model_is_never_overwritten(model, capsys):
     assert main(["solve", str(model), "--gamma", "0.9", "--output", str(model)]) == 1
-    assert "would overwrite the model" in capsys.readouterr().err
+    assert "which is also the input" in capsys.readouterr().err
     assert model.read_text() == MODEL
 
 
@@ -97,3 +97,10 @@ def test_a_log_has_its_own_options(tmp_path):
     sources.add_table_options(parser, sources.LOG_KEYWORDS)
     options = parser.parse_args(["--episode", "who", "--time", "False", "--ends", "terminated"])
     assert sources.read_table(rl.Experience.from_table, path, options).reward.tolist() == [1, 2]
+
+
+def test_the_value_within_a_time_limit_is_shown_where_it_differs(capsys):
+    assert main(["solve", "FrozenLake8x8-v1", "--gamma", "1"]) == 0
+    assert "and the best 0.91322015; --horizon 200" in capsys.readouterr().out
+    assert main(["solve", "Taxi-v4", "--gamma", "1"]) == 0
+    assert "Time limit" not in capsys.readouterr().out

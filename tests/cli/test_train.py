@@ -61,7 +61,7 @@ def test_every_agent_trains(capsys, name):
 
 
 def test_tables_and_saved_models_are_environments(capsys, tmp_path):
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     table = tmp_path / "model.csv"
     table.write_text(
         "state,action,next_state,probability,reward,terminated\na,go,a,1,2,true\na,stay,a,1,1,true\n"
@@ -89,7 +89,7 @@ def test_tables_and_saved_models_are_environments(capsys, tmp_path):
 )
 def test_mistakes_get_one_line(capsys, arguments, words):
     pytest.importorskip("matplotlib")
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     status, report, error = train(capsys, *arguments)
     assert (status, report) == (1, {})
     assert words in error
@@ -104,7 +104,7 @@ def test_it_runs_as_a_module():
     ("outputs", "words"),
     [
         (["--save", "."], "it is a folder"),
-        (["--save", "model.rl"], "which is also ENV"),
+        (["--save", "model.rl"], "which is also the input"),
         (["--save", "out.png", "--plot", "./out.png"], "which is also --save"),
     ],
 )
@@ -115,3 +115,8 @@ def test_outputs_that_would_lose_work_are_refused_first(capsys, tmp_path, monkey
     status, _, error = train(capsys, "model.rl", *outputs)
     assert status == 1
     assert words in error
+
+
+def test_at_gamma_1_the_optimum_is_that_within_the_time_limit(capsys):
+    assert main(["train", "FrozenLake8x8-v1", "--gamma", "1", "--steps", "2e4", "--runs", "2"]) == 0
+    assert "0.913220 within 200 steps, reached by 0 of 2 runs" in capsys.readouterr().out

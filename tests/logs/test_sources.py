@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from logged import rows_of
 
 import pyrltab as rl
-from pyrltab.logs.tables.reading import read_labels
 
 # Three labels in sorted order, and the types in which they may be stored.
 LABELS = [
@@ -213,15 +212,6 @@ def test_an_evenly_spaced_index_survives_arrow(tmp_path):
     frame.to_parquet(tmp_path / "log.parquet")
     for table in (frame, pa.table(frame), tmp_path / "log.parquet"):
         assert rl.Experience.from_table(table, ends="terminated").reward.tolist() == [1, 2]
-
-
-def test_label_columns_are_read_against_known_labels():
-    grid = rl.envs.GridWorld("SG")
-    columns = {"state[0]": [0, 0], "state[1]": [1.0, 0.0], "action": [None, "right"], "value": [0, -1]}
-    found = read_labels(columns, {"state": grid.states, "action": grid.actions})
-    assert (found["state"].tolist(), found["action"].tolist()) == ([1, 0], [-1, 1])
-    with pytest.raises(ValueError, match="row 2, column 'action': 'east' is not one of"):
-        read_labels(columns | {"action": [None, "east"]}, {"action": grid.actions})
 
 
 def test_the_spaces_of_a_board_are_kept():

@@ -1,8 +1,10 @@
+import importlib
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import pyrltab as rl
 from pyrltab.models.labels import Labels
 from pyrltab.models.policy import policy_matrix
 
@@ -79,3 +81,35 @@ def test_a_policy_for_something_else_is_refused(policy, message):
 def test_only_rounded_rows_are_renormalised():
     matrix = read([[0.3, 0.7 + 1e-15], [1, 0], [0.499999, 0.499999]])
     assert matrix == [[0.3, 0.7 + 1e-15], [1, 0], [0.5, 0.5]]
+
+
+@pytest.mark.parametrize("form", ["columns", "pandas", "polars", "arrow", "policy.csv", "policy.parquet"])
+@pytest.mark.parametrize("env", [rl.envs.Inventory(), rl.envs.CliffWalking(max_steps=50)], ids=repr)
+def test_an_exported_policy_is_a_policy(env, form, tmp_path):
+    best = rl.solve(env, 0.9)
+    table = {name: column[::-1] for name, column in best.to_columns().items()}
+    if "." in form:
+        best.to_table(table := tmp_path / form)
+    elif form != "columns":
+        library = importlib.import_module("pyarrow" if form == "arrow" else form)
+        table = (library.table if form == "arrow" else library.DataFrame)(table)
+    assert rl.evaluate(env, table, 0.9).start_value == pytest.approx(best.start_value)
+    runs = [rl.rollout(env, policy, max_steps=30, seed=0).returns for policy in (table, best)]
+    assert np.array_equal(*runs)
+
+
+def test_a_policy_table_with_probabilities_or_repeats():
+    env = rl.MDP.from_arrays(np.ones((1, 2, 1)), [[1, 5]], states=["s"], actions=["a", "b"])
+    table = {"state": ["s", "s", "elsewhere"], "action": ["a", "b", "c"]}
+    assert rl.evaluate(env, table | {"probability": [0.75, 0.25, 1]}, 0).start_value == 2
+    with pytest.raises(ValueError, match="row 2.*earlier row"):
+        rl.evaluate(env, table, 0)
+    with pytest.raises(ValueError, match="policy for each step"):
+        rl.evaluate(env, rl.solve(env, 1, horizon=2).to_columns(), 1, horizon=2)
+
+
+def test_an_agent_reads_a_series_by_label():
+    import pandas as pd
+
+    agent = rl.TD(gamma=1, policy=pd.Series({1: 0, 0: 1}), n_states=2, n_actions=2)
+    assert agent.policy.tolist() == [[0, 1], [1, 0]]

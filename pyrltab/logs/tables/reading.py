@@ -178,18 +178,6 @@ class Table:
         return labels, indices
 
 
-def read_labels(source: Any, declared: Mapping[str, Labels]) -> dict[str, Ints]:
-    """For each role, such as "state" or "action", each row's index in the labels given for it.
-
-    `source` is a path, a frame or a dict of columns. The columns `state[0]`, `state[1]`, ... make tuples. An
-    empty cell gives EMPTY (-1), and any other cell that is not a label is an error.
-    """
-    table, indices = Table(source, dict.fromkeys(declared), dict.fromkeys(declared, ""), None), {}
-    for role, labels in declared.items():
-        _, (indices[role],) = table.labels([role], labels, table.missing_rows(role, labels))
-    return indices
-
-
 def _number(value: Any) -> float:
     try:
         return float(value)
