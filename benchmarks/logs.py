@@ -1,13 +1,12 @@
-"""Logged data: speed and memory beside pandas and Numba, and the estimators' error and coverage.
+"""Logged data: speed and memory beside pandas and Numba.
 
-python benchmarks/logs.py [--quick] [file] [replay] [bootstrap] [estimators]
+python benchmarks/logs.py [--quick] [file] [replay] [bootstrap] [conclusions]
 """
 
 import itertools
 import multiprocessing
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -20,7 +19,6 @@ from timing import print_table, race
 import pyrltab as rl
 
 N_STATES, ACTIONS = 1000, ["discharge", "refer", "treat", "wait"]
-METHODS = ["model-based", "doubly-robust", "weighted", "per-decision", "ordinary"]
 
 Row = tuple[str, ...]
 
@@ -135,54 +133,21 @@ def bootstrap(rows: int) -> Iterator[Row]:
         yield job, f"{ours:.2f} s", f"NumPy {theirs:.2f} s", f"{theirs / ours:.1f}x"
 
 
-def estimators(n_logs: int) -> Iterator[Row]:
-    """Each log holds 1,000 episodes of a policy that explores more than the one being estimated."""
-    tasks = {
-        "Blackjack": (rl.envs.Blackjack(), 1, 1),
-        "4x4 grid": (rl.envs.GridWorld4x4(), 1, 1),
-        "Gambler": (rl.envs.Gambler(goal=10), 1, 1),
-        "Inventory, cut at 10 steps": (rl.envs.Inventory().replace(max_steps=10), 0.8, 1),
-        "Random, cut at 20 steps": (rl.envs.RandomMDP(50, 3, seed=0).replace(max_steps=20), 0.9, 1),
-        "The same, with states merged in fives": (
-            rl.envs.RandomMDP(50, 3, seed=0).replace(max_steps=20),
-            0.7,
-            5,
-        ),
-    }
-    for name, (env, gamma, merged) in tasks.items():
-        greedy = np.eye(env.n_actions)[rl.solve(env, gamma).policy[::merged].repeat(merged)]
-        uniform = env.legal / env.legal.sum(axis=1, keepdims=True)
-        behavior, target = 0.5 * greedy + 0.5 * uniform, 0.8 * greedy + 0.2 * uniform
-        truth, results = rl.evaluate(env, target, gamma).start_value, {method: [] for method in METHODS}
-        for seed in range(n_logs):
-            agent = rl.TD(gamma=gamma, policy=behavior, seed=seed)
-            full = agent.learn(env, episodes=1000, record=True).experience
-            log = rl.Experience.from_arrays(
-                *(full.state // merged, full.action, full.reward, full.next_state // merged),
-                *(full.terminated, full.truncated),
-                legal=env.legal[::merged],
-                behavior_probability=full.behavior_probability,
-            )
-            with warnings.catch_warnings(action="ignore", category=rl.SupportWarning):
-                for method, found in results.items():
-                    found.append(rl.estimate(log, target[::merged], gamma, method=method, resamples=400))
-        yield name, *(score(found, truth) for found in results.values())
-
-
-def score(results: list[rl.Estimate], truth: float) -> str:
-    error = np.sqrt(np.mean([(result.value - truth) ** 2 for result in results]))
-    covered = [result.interval[0] <= truth <= result.interval[1] for result in results if result.supported]
-    return f"{error:.3g}, {sum(covered)} of {len(covered)}"
+def conclusions(rows: int) -> Iterator[Row]:
+    """On 1,000 states and 25 actions, in episodes of 20 steps on average. There is no peer."""
+    env = rl.envs.RandomMDP(N_STATES, 25, seed=0, termination=0.05)
+    policy = 0.9 / 25 + 0.1 * np.eye(25)[rl.solve(env, 0.99).policy]
+    for size in (rows // 10, rows):
+        log = rl.rollout(env, None, episodes=size // 20, seed=0, record=True).experience
+        for name, job in (("improve", rl.improve), ("estimate", partial(rl.estimate, policy=policy))):
+            [(seconds, _)] = race(partial(job, log, gamma=0.99), rounds=1)
+            yield f"rl.{name}, {size:,} rows", f"{seconds:.2f} s", "", ""
 
 
 def main(quick: bool = False, parts: list[str] | None = None) -> None:
-    jobs = {"file": file_to_model, "replay": replay, "bootstrap": bootstrap}
-    parts = parts or [*jobs, "estimators"]
-    if timed := [jobs[part](10**6 if quick else 10**7) for part in parts if part in jobs]:
-        print_table("Logged data", ["Job", "pyrltab", "Peer", "Ratio"], itertools.chain(*timed))
-    if "estimators" in parts:
-        title = "RMS error, and how often the 95% interval covered (of the logs that supported one)"
-        print_table(title, ["Task", *METHODS], estimators(10 if quick else 400))
+    jobs = {"file": file_to_model, "replay": replay, "bootstrap": bootstrap, "conclusions": conclusions}
+    timed = [jobs[part](10**6 if quick else 10**7) for part in parts or jobs]
+    print_table("Logged data", ["Job", "pyrltab", "Peer", "Ratio"], itertools.chain(*timed))
 
 
 if __name__ == "__main__":

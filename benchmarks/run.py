@@ -5,7 +5,18 @@ import importlib
 
 import pyrltab as rl
 
-NAMES = ("learning", "prediction", "control", "solvers", "logs", "experiments", "embedding", "wide", "tools")
+NAMES = (
+    "learning",
+    "prediction",
+    "control",
+    "solvers",
+    "logs",
+    "calibration",
+    "experiments",
+    "embedding",
+    "wide",
+    "tools",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -46,6 +46,7 @@ _EXPORTS = {
     "logs.batch": ("batch_mc", "batch_td"),
     "logs.estimate": ("Estimate", "estimate"),
     "logs.experience": ("Experience",),
+    "logs.improvement": ("Improvement", "improve"),
     "models.checker": ("check_env",),
     "models.env": ("Env",),
     "models.labels": ("Labels",),
@@ -105,6 +106,8 @@ if TYPE_CHECKING:
     from pyrltab.logs.estimate import Estimate as Estimate
     from pyrltab.logs.estimate import estimate as estimate
     from pyrltab.logs.experience import Experience as Experience
+    from pyrltab.logs.improvement import Improvement as Improvement
+    from pyrltab.logs.improvement import improve as improve
     from pyrltab.models.checker import check_env as check_env
     from pyrltab.models.env import Env as Env
     from pyrltab.models.labels import Labels as Labels

@@ -16,11 +16,13 @@ from pyrltab.agents.subclasses import refuse_overrides, refuse_preset_options
 from pyrltab.agents.worlds import Stage
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
+from pyrltab.models.provenance import Provenance
 from pyrltab.schedules import Plan, Schedule, plan_of
 
 if TYPE_CHECKING:
     from pyrltab.embedding.handle import AgentHandle
     from pyrltab.logs.experience import Experience
+    from pyrltab.models.mdp import MDP
 
 RUNNING_MEAN = Plan("reciprocal", "visit", 1.0)
 UNUSED = Plan("constant", "never", 0.0)
@@ -67,6 +69,7 @@ class Agent(Core):
     _tunable: tuple[str, ...] = ()  # what can be assigned, besides alpha
     _explore = UNUSED
     _scope: Scope | None = None
+    _sources: tuple[Provenance, ...] = ()  # the logged episodes that shaped its policy
     _stage: Stage | None = None  # where `learn` last ran
     _options: dict[str, Any]  # the keywords that make an agent like this one
     gamma: float
@@ -208,11 +211,7 @@ class Agent(Core):
     @property
     def v(self) -> Floats:
         """(S,), a read-only copy of the state values: for control, those of the best legal actions."""
-        scope = self._sized()
-        values = self._copy_out("values", len(scope.states))
-        if self._settings["action_values"] and scope.dead_ends is not None:
-            values[~self.legal.any(axis=1) & ~scope.dead_ends] = 0
-        return frozen(values)
+        return frozen(self._copy_out("values", len(self._sized().states)))
 
     def value(self, state: Any) -> float:
         """The entry of `v` for a state's label. It reads the whole table, so use `v` for many."""
@@ -266,6 +265,9 @@ class Agent(Core):
         if old.clock != "never" and self._scope is not None:
             self._swap_arrays({key: array for key, array in self._arrays.items() if not key.startswith(dial)})
 
+    def _note_source(self, source: "Experience | MDP") -> None:
+        """A prediction agent's policy is given, so no log shapes it."""
+
     def _sized(self) -> Scope:
         if self._scope is None:
             raise ValueError(faults.UNSIZED)
@@ -277,9 +279,11 @@ class Agent(Core):
     def _adopt(self, fitted: Fit, progress: dict[str, Any] | None = None) -> None:
         scope, arrays = fitted
         sizes = {"n_states": len(scope.states), "n_actions": len(scope.actions)}
-        settings = self._settings | sizes | {"dead_end_value": scope.dead_end_value}
+        arrays.pop("dead_end_values", None)
+        if scope.dead_end_values is not None:
+            arrays["dead_end_values"] = scope.dead_end_values
         self._stage = None
-        self._install(settings, self._alpha, self._explore, arrays, progress)
+        self._install(self._settings | sizes, self._alpha, self._explore, arrays, progress)
         self._scope = scope
 
     def _swap_arrays(self, arrays: memory.Arrays) -> None:

@@ -9,7 +9,10 @@ from pyrltab._checks import number, unknown_attribute
 from pyrltab._typing import Ints, frozen
 from pyrltab.agents.base import Agent, Options
 from pyrltab.exploration import UCB, EpsilonGreedy, Exploration, Softmax
+from pyrltab.models.provenance import joined, marked
 from pyrltab.schedules import Schedule
+
+MOST_SOURCES = 64  # joining them takes longer than replaying a short log
 
 
 class ControlOptions(Options, total=False):
@@ -71,7 +74,8 @@ class ControlAgent(Agent):
     @property
     def policy(self) -> Ints:
         """(S,), each state's best legal action: the lowest if there is a tie, and -1 if it has none."""
-        return frozen(self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64))
+        best = self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64)
+        return marked(frozen(best), self._sources)
 
     def action(self, state: Any) -> Any:
         """The label of the entry of `policy` for a state's label; None if no action is legal there.
@@ -81,6 +85,13 @@ class ControlAgent(Agent):
         scope = self._sized()
         best = int(self.policy[scope.states.index(state)])
         return None if best < 0 else scope.actions[best]
+
+    def _note_source(self, source: Any) -> None:
+        for new in source._sources:
+            if not any(new is known for known in self._sources):
+                self._sources = (*self._sources, new)
+        if len(self._sources) > MOST_SOURCES:
+            self._sources = tuple(filter(None, [joined(self._sources)]))
 
     def _retune(self, name: str, value: Any) -> None:
         if name not in self._tunable:

@@ -27,7 +27,7 @@ class Scope(NamedTuple):
     actions: Labels
     source: str  # of the legal actions: "declared", "table", "stepped" or "log"
     dead_ends: Bools | None = None  # reached in a log, and never left
-    dead_end_value: float = 0.0
+    dead_end_values: Floats | None = None  # 0 in other states
     repeated: bool = False  # some row was replayed more than once
 
     @property
@@ -198,8 +198,8 @@ def _value_dead_ends(agent: "Agent", scope: Scope, values: Floats) -> None:
     if was_dead is not None:
         revived = np.flatnonzero(was_dead)
         values[revived] = memory.initial_values(agent._options["initial"], values.shape)[revived]
-    if scope.dead_ends is not None:
-        values[scope.dead_ends] = scope.dead_end_value
+    if scope.dead_ends is not None and scope.dead_end_values is not None:
+        values[scope.dead_ends] = scope.dead_end_values[scope.dead_ends]
 
 
 def mask_hint(agent: "Agent") -> str:

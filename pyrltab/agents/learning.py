@@ -126,6 +126,8 @@ def learn(
                 agent._cut_episode(False)
             raise
     experience = None if recorded is None else _experience(agent, recorded)
+    if experience is not None:
+        agent._note_source(experience)
     return History(lesson, compiled, stopped or "budget", experience)
 
 
@@ -136,6 +138,8 @@ def enter(agent: "Agent", env: Any, max_steps: Any, *, must_end: bool) -> Stage:
         agent._cut_episode(True)
     if fitted is not None:
         settle(agent, fitted)
+        if isinstance(stage.given, MDP):
+            agent._note_source(stage.given)
     agent._stage, agent._masks_changed = stage, False
     if agent._whole_episodes and "greedy" in agent._needs:
         agent._expect_short_episodes(max_steps is None and stage.limit == MAX_COUNT)

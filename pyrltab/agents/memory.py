@@ -43,7 +43,7 @@ PAIR_MODEL = _record(count="f8", last_tried="f8", priority="f8", first="i4", hea
 DERIVED = frozenset(
     (
         *("greedy", "weights", "choices", "n_legal", "traced", "modelled", "predecessors", "queue"),
-        *("cumulative", "alpha_early", "explore_early"),
+        *("cumulative", "alpha_early", "explore_early", "dead_end_values"),
     )
 )
 GROWING = ("episode", "memories")

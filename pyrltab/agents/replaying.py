@@ -19,6 +19,7 @@ from pyrltab.agents.fitting import (
     without_actions,
 )
 from pyrltab.agents.learning import Columns
+from pyrltab.logs.batch import dead_end_values
 from pyrltab.logs.experience import Experience
 from pyrltab.models.labels import Labels, align
 
@@ -48,6 +49,7 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
     with Progress(progress, passes * len(log), "rows") as bar:
         agent._cut_episode(True)
         settle(agent, fitted)
+        agent._note_source(log)
         pace = Pace(agent._step_cost)
         try:
             for _ in range(passes):
@@ -165,17 +167,7 @@ def _fit(
             legal |= _spread(agent.legal, scope.shape, None, None)
         known = legal if log.legal_given else None
 
-    stuck = without_actions(legal)
-    if stuck.any():
-        reached = np.zeros(len(stuck), np.bool_)
-        reached[rows.next_state[stuck[rows.next_state] & ~rows.terminated]] = True
-        if old is not None and old.dead_ends is not None:
-            reached |= _spread(old.dead_ends, reached.shape, None)
-        value = min(scope.dead_end_value, log._dead_end_in_replay.value(agent.gamma))
-        scope = scope._replace(dead_ends=frozen(reached & stuck), dead_end_value=value)
-    else:
-        scope = scope._replace(dead_ends=None)
-
+    scope = _with_dead_ends(agent, log, rows, scope, without_actions(legal), state_at)
     fitted = fit(agent, scope, legal, ~without_actions(tried), known)
     logged = rows.behavior_probability
     if "behavior" in fitted.arrays and logged is None:
@@ -190,6 +182,23 @@ def _fit(
     if "policy" in agent._options and agent._settings["action_values"] and not agent._settings["uses_ratios"]:
         _follow_logger(rows, legal, fitted.arrays)
     return fitted
+
+
+def _with_dead_ends(
+    agent: "Agent", log: Experience, rows: Columns, scope: Scope, stuck: Bools, state_at: Ints | None
+) -> Scope:
+    """A dead end keeps the lowest value that any log has given it, until a log leaves it."""
+    values = np.full(len(stuck), np.inf)
+    if stuck.any() and stuck[rows.next_state[log._cuts]].any():
+        own = np.flatnonzero(log._never_left)
+        values[own if state_at is None else state_at[own]] = dead_end_values(log, agent.gamma)[own]
+    if scope.dead_ends is not None and scope.dead_end_values is not None:
+        earlier = np.flatnonzero(scope.dead_ends)
+        values[earlier] = np.minimum(values[earlier], scope.dead_end_values[earlier])
+    dead_ends = stuck & (values < np.inf)
+    if not dead_ends.any():
+        return scope._replace(dead_ends=None, dead_end_values=None)
+    return scope._replace(dead_ends=frozen(dead_ends), dead_end_values=frozen(np.where(dead_ends, values, 0)))
 
 
 def _require_none(pairs: Bools, scope: Scope, problem: str) -> None:

@@ -90,7 +90,9 @@ def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memor
     _require(
         scope.source in ("declared", "table", "stepped", "log"), "its legal actions have no known source"
     )
-    _require(abs(scope.dead_end_value) < math.inf, "dead_end_value is not finite")
+    if (values := scope.dead_end_values) is not None:
+        is_sound = values.shape == cells[:1] and values.dtype == np.float64 and np.isfinite(values).all()
+        _require(is_sound, "dead_end_values is malformed")
     arrays = memory.new_arrays(agent, *scope.shape)
     _require(saved.keys() - memory.GIVEN.keys() == arrays.keys() - memory.DERIVED, "it has the wrong arrays")
     for name, array in saved.items():

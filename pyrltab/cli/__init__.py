@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from pyrltab._version import __version__
-from pyrltab.cli import solve, train
+from pyrltab.cli import improve, solve, train
 from pyrltab.errors import ConvergenceError
 
 INTERRUPTED = 130
@@ -18,6 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     train.add_parser(subparsers)
     solve.add_parser(subparsers)
+    improve.add_parser(subparsers)
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options) or 0)

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pyrltab._files import descriptor_of
+from pyrltab._checks import choice
+from pyrltab._files import descriptor_of, replacing
+from pyrltab._optional import require
 
 
 def check_outputs(source: str, outputs: Mapping[str, Path | None]) -> None:
@@ -35,3 +37,18 @@ def report(summary: str, policy: Any, output: Path | None) -> None:
     if output is not None:
         policy.to_table(output)
         print(f"\nWrote the policy to {output}", file=stream)
+
+
+def blank_figure(path: Path) -> Any:
+    figure = require("matplotlib.figure", "plot").Figure(figsize=(7, 4.2), layout="constrained")
+    choice("picture format", _format(path), figure.canvas.get_supported_filetypes())
+    return figure
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, format=_format(path), dpi=120)
+
+
+def _format(path: Path) -> str:
+    return path.suffix[1:].lower() or "png"

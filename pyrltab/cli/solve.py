@@ -52,10 +52,9 @@ def _within_limit(mdp: MDP, solution: Solution) -> list[str]:
 
 def _summary(mdp: MDP, solution: Solution, seconds: float) -> str:
     bound = f"{solution.error_bound:.2g}" if solution.certified else "none could be certified"
-    first_actions = solution.policy if solution.horizon is None else solution.policy[0]
     acting = (~mdp.terminal).nonzero()[0]
     rows = [("state", "action", "value")] + [
-        (repr(mdp.states[at]), repr(mdp.actions[int(first_actions[at])]), f"{solution.v[at]:.6g}")
+        (repr(mdp.states[at]), repr(solution.action(mdp.states[at])), f"{solution.v[at]:.6g}")
         for at in acting[:STATES_SHOWN].tolist()
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 import pyrltab as rl
-from pyrltab._checks import choice, whole
-from pyrltab._files import replacing
-from pyrltab._optional import require
+from pyrltab._checks import whole
 from pyrltab.agents.control import ControlAgent, DifferentialAgent, OneStepControl
 from pyrltab.agents.worlds import environment
-from pyrltab.cli.outputs import check_outputs
+from pyrltab.cli.outputs import blank_figure, check_outputs, save_figure
 from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
 from pyrltab.solvers import start_values
 from pyrltab.solvers.limits import optimum_within
@@ -93,7 +91,7 @@ def run(options: argparse.Namespace) -> int:
     is_scored_by_error = is_table and not isinstance(agent, ControlAgent)
     # A missing folder, package or format is found out before the work, and not after it.
     check_outputs(options.env, {"--save": options.save, "--plot": options.plot})
-    figure = None if options.plot is None else _blank_figure(options.plot)
+    figure = None if options.plot is None else blank_figure(options.plot)
 
     passed_on = "runs", "steps", "episodes", "max_steps", "seed", "threads"
     with warnings.catch_warnings(action="ignore", category=rl.DivergenceWarning):  # the report says so
@@ -116,8 +114,7 @@ def run(options: argparse.Namespace) -> int:
     if figure is not None:
         ax = result.plot(metric, figure.subplots())
         ax.set_title(f"{options.agent} on {Path(options.env).name}, {result.runs:,} runs", parse_math=False)
-        with replacing(options.plot) as draft:
-            figure.savefig(draft, format=_format(options.plot), dpi=120)
+        save_figure(figure, options.plot)
     for path in filter(None, (options.save, options.plot)):
         print(f"wrote        {path}")
     return int(result.diverged.any())
@@ -140,16 +137,6 @@ def _make_agent(options: argparse.Namespace) -> rl.Agent:
                 raise ValueError(f"{options.agent} takes no --{name.replace('_', '-')}")
             changes[name] = value
     return agent.fresh(**changes)
-
-
-def _format(path: Path) -> str:
-    return path.suffix[1:].lower() or "png"
-
-
-def _blank_figure(path: Path) -> Any:
-    figure = require("matplotlib.figure", "plot").Figure(figsize=(7, 4.2), layout="constrained")
-    choice("picture format", _format(path), figure.canvas.get_supported_filetypes())
-    return figure
 
 
 def _is_continuing(agent: rl.Agent, result: rl.SweepResult) -> bool:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from pyrltab._checks import flag, number
-from pyrltab._logs import visit_returns
+from pyrltab._logs import tally_outcomes, visit_returns
 from pyrltab._typing import Floats
 from pyrltab.logs.chains import Backups, solve_chain
+from pyrltab.logs.dead_ends import LEAST_ENDING, Tally, stand_ins
 from pyrltab.logs.experience import Experience, require_experience
 
 
@@ -13,11 +14,21 @@ def batch_td(experience: Experience, gamma: float, *, initial: float = 0.0) -> F
     """The (S,) values that batch TD(0) converges to: those of the logger's policy in the estimated model.
 
     The rows may come in any order. A state that was reached but never left takes
-    `experience.dead_end_value(gamma)`; any other state with no rows keeps `initial`.
+    `experience.dead_end_value(gamma, state)`; any other state with no rows keeps `initial`.
     """
     log, gamma = require_experience(experience), number("gamma", gamma, 0, 1)
     carry = (~log.terminated).astype(np.float64)
     return _fixed_point(log, (log.state, log.reward, carry, log.next_state, log.weight), gamma, initial)
+
+
+def dead_end_values(log: Experience, gamma: float) -> Floats:
+    """(S,), the logger's values if some state was never left. They are finite even where it never ends."""
+    if not log._never_left.any():
+        return np.zeros(log.n_states)
+    try:
+        return batch_td(log, gamma)
+    except ValueError:  # at gamma 1, some loop never ends
+        return batch_td(log, gamma * (1 - LEAST_ENDING))
 
 
 def batch_mc(
@@ -43,5 +54,10 @@ def batch_mc(
 def _fixed_point(log: Experience, backups: Backups, gamma: float, initial: float) -> Floats:
     values = np.full(log.n_states, number("initial", initial))
     if len(log._cuts) and log._never_left.any():
-        values[log._never_left] = log.dead_end_value(gamma)
+        tally = Tally(*tally_outcomes(log))
+        added = stand_ins(tally, tally.where(slice(0)), log._never_left, log.n_actions)
+        more = added.state, added.reward, ~added.terminated, added.next_state, added.probability
+        own = *backups[:4], np.ones(len(backups[0])) if backups[4] is None else backups[4]
+        pairs = zip(own, more, strict=True)
+        backups = tuple(np.concatenate(pair, dtype=pair[0].dtype) for pair in pairs)  # type: ignore[assignment]
     return solve_chain(log.states, backups, gamma, values)

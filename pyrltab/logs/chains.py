@@ -65,7 +65,7 @@ def backward_graph(state: Ints, next_state: Ints, terminated: Bools, n_states: i
     return csr_array((np.ones(len(state)), edges), shape=(n_states + 1,) * 2)
 
 
-def can_end(graph: Any) -> Bools:
+def reaching(graph: Any) -> Bools:
     """(S,), the states of a `backward_graph` from which some path terminates."""
     from scipy.sparse.csgraph import breadth_first_order
 

@@ -3,18 +3,24 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyrltab._checks import choice, number, whole
+from pyrltab._typing import Bools, Floats
 from pyrltab.errors import SupportWarning
-from pyrltab.logs.bootstrap import ratio_interval
+from pyrltab.logs import diagnostics
 from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
 from pyrltab.logs.experience import Experience, require_experience
+from pyrltab.logs.intervals import Interval, margins
+from pyrltab.models.labels import Labels
+from pyrltab.models.policy import deferring_policy, policy_matrix
+from pyrltab.models.provenance import provenance_of
 
 MIN_EFFECTIVE_EPISODES = 10
-MAX_UNKNOWN_SHARE = 0.05
+MAX_UNKNOWN_SHARE = 1 / 3
+HOLD_OUT = "Judge it on other episodes, such as a part from log.split, or use rl.improve"
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +30,13 @@ class Estimate:
     Attributes:
         interval: (low, high), or (-inf, inf) if the log cannot support the estimate.
         effective_sample_size: how many equally weighted episodes would say as much.
+        episodes: how many were used. Those that shaped the policy are left out.
+        method: the one that was used.
         problem: why the log cannot support the estimate, or None.
+        by_step: whether the step was counted as part of the state, because endings depend on it.
+        unknown_share: the discounted chance that the policy comes to an action that the log never tried, or
+            to a state that it never left.
+        deferred_share: the share of steps on which the policy has no advice, and follows the logger.
     """
 
     value: float
@@ -34,6 +46,9 @@ class Estimate:
     method: str
     confidence: float
     problem: str | None
+    by_step: bool = False
+    unknown_share: float = 0.0
+    deferred_share: float = 0.0
 
     @property
     def supported(self) -> bool:
@@ -43,10 +58,15 @@ class Estimate:
     def __repr__(self) -> str:
         low, high = self.interval
         verdict = f"{100 * self.confidence:g}% interval {low:.4g} to {high:.4g}"
-        return (
-            f"Estimate({self.value:.4g}, {verdict if self.supported else f'unsupported: {self.problem}'}; "
-            f"{self.method}, effective sample size {self.effective_sample_size:,.0f} of {self.episodes:,})"
-        )
+        verdict = verdict if self.supported else f"unsupported: {self.problem}"
+        notes = [
+            self.method + " by step" * self.by_step,
+            f"effective sample size {self.effective_sample_size:,.0f} of {self.episodes:,}",
+            *[f"{100 * self.unknown_share:.2g}% rests on what the log does not show"]
+            * bool(self.unknown_share),
+            *[f"{100 * self.deferred_share:.2g}% of steps follow the logger"] * (0 < self.deferred_share < 1),
+        ]
+        return f"Estimate({self.value:.4g}, {verdict}; {', '.join(notes)})"
 
 
 def estimate(
@@ -55,56 +75,170 @@ def estimate(
     gamma: float,
     *,
     behavior: Any = None,
-    method: str = "model-based",
+    method: str | None = None,
     confidence: float = 0.95,
+    return_range: tuple[float, float] | None = None,
     resamples: int = 1000,
     seed: int | None = 0,
 ) -> Estimate:
     """Estimate what `policy` would earn, from episodes that it did not learn from.
 
     Episodes that were cut short are completed with the model's values, so every method estimates
-    `rl.evaluate(...).start_value`. Where the log holds too little of what the policy does, the interval is
-    infinite and a `SupportWarning` says why.
+    `rl.evaluate(...).start_value`. Where the log holds too little of what the policy does, or only the
+    episodes that shaped it, the interval is infinite and a `SupportWarning` says why.
 
     Args:
-        policy: an array, a dict, an agent or a solution; None stands for the logger.
-        behavior: the logger's policy, in place of the log's `behavior_probability`. Every method but the
-            model-based one needs one of the two.
+        policy: an array, a dict, a table, an agent, a solution or an improvement; None stands for the logger.
+            Where it gives no action, it follows the logger.
+        behavior: the logger's policy, in place of the log's `behavior_probability`.
         method: "model-based", "doubly-robust", or importance sampling that is "weighted", "per-decision" or
-            "ordinary".
+            "ordinary". All but the first need the logger's probabilities. By default it is the first, or the
+            second if the log shows that its states leave something out.
+        return_range: the lowest and highest return that could occur, if the log may not show them.
         confidence, resamples, seed: of the bootstrap over episodes.
     """
-    log, gamma = require_experience(experience), number("gamma", gamma, 0, 1)
-    estimator = ESTIMATORS[choice("method", method, ESTIMATORS)]
+    log, gamma = checked_log(experience, gamma, "estimate")
+    method = None if method in (None, "auto") else choice("method", method, ESTIMATORS)
     confidence = number("confidence", confidence, 0.5, 0.9999)
     resamples = whole("resamples", resamples, math.ceil(round(2 / (1 - confidence), 6)), 10**7)
-    seed = None if seed is None else whole("seed", seed, 0, 2**128)
+    if return_range is not None:
+        low, high = return_range
+        return_range = (
+            number("the lowest return", low),
+            number("the highest return", high, low, above_low=True),
+        )
+    interval = Interval(
+        confidence, resamples, None if seed is None else whole("seed", seed, 0, 2**128), return_range
+    )
+
+    log, problem = _unseen_episodes(log, policy)
+    log, target, defers = _read_policy(log, policy)
+    behavior = None if behavior is None else _read_behavior(log, behavior)
+    answer = answer_question(log, gamma, target, defers, behavior, method)
+    terms = answer.terms
+    if method == "model-based" and behavior is None:
+        problem = problem or _bias_problem(answer)
+    if problem := problem or support_problem(terms):
+        warnings.warn(f"the log cannot support this estimate: {problem}", SupportWarning, stacklevel=2)
+    below, above = (math.inf, math.inf) if problem else margins(terms, interval)
+    return Estimate(
+        terms.value,
+        (terms.value - below, terms.value + above),
+        terms.effective_sample_size,
+        len(terms.numerators),
+        answer.method,
+        confidence,
+        problem,
+        answer.by_step,
+        min(terms.unknown, 1),
+        answer.deferred_share,
+    )
+
+
+def checked_log(experience: Any, gamma: Any, who: str) -> tuple[Experience, float]:
+    log, gamma = require_experience(experience), number("gamma", gamma, 0, 1)
     if not len(log):
         raise ValueError("the log is empty")
-    log.require_episodes("estimate")
+    log.require_episodes(who)
+    if gamma == 1 and not log.terminated.any():
+        raise ValueError("no episode in the log terminates, so at gamma 1 it shows no value; use gamma < 1")
+    return log, gamma
 
-    question = Question(log, policy, gamma, behavior)
+
+def _unseen_episodes(log: Experience, policy: Any) -> tuple[Experience, str | None]:
+    """The episodes that did not shape the policy, and what stands against using them."""
+    fitted_to = provenance_of(policy)
+    if fitted_to is None:
+        return log, None
+    is_seen = np.logical_or.reduceat(fitted_to.holds(log._ids), log._offsets[:-1])
+    if is_seen.all():
+        return log, f"the policy was fitted to these episodes, so they flatter it. {HOLD_OUT}"
+    log = log.episodes[~is_seen] if is_seen.any() else log
+    if fitted_to.shares_episodes(log._sources[0]):
+        return log, f"many of these episodes are copies of those that the policy was fitted to. {HOLD_OUT}"
+    return log, None
+
+
+def _read_policy(log: Experience, policy: Any) -> tuple[Experience, Floats, Bools]:
+    """The log gains any actions that the policy knows and it lacks, which are then just untried."""
+    known = getattr(policy, "actions", None)
+    if isinstance(known, Labels) and log.has_actions and not log.legal_given:
+        new = [action for action in known if action not in log.actions]
+        if 0 < len(new) < len(known):
+            log = log._with({"actions": Labels([*log.actions, *new], origin="table")})
+    legal = log.legal if log.legal_given else np.ones_like(log.legal)
+    target, defers = deferring_policy(policy, log.states, log.actions, legal, log._is_left)
+    return log, target, defers | (not log.has_actions)
+
+
+def _read_behavior(log: Experience, given: Any) -> Floats:
+    legal, needed = log.legal if log.legal_given else np.ones_like(log.legal), log._is_left
+    behavior = policy_matrix(given, log.states, log.actions, legal, needed=needed, name="behavior")
+    if (is_impossible := (behavior == 0) & (log.counts > 0)).any():
+        row = int(is_impossible[log.state, log.action].argmax())
+        raise ValueError(f"row {row} takes {log._describe(row)}, to which behavior gives probability 0")
+    return behavior
+
+
+class Answer(NamedTuple):
+    question: Question
+    terms: Terms
+    method: str
+    by_step: bool
+    deferred_share: float
+
+
+def answer_question(
+    log: Experience,
+    gamma: float,
+    target: Floats,
+    defers: Bools,
+    behavior: Floats | None = None,
+    method: str | None = None,
+    by_step: bool | None = None,
+) -> Answer:
+    """The log decides whichever of `method` and `by_step` is None."""
+    if method is None and behavior is None and diagnostics.propensities_tell_more(log):
+        method = "doubly-robust"
+    if method is None and behavior is None and log.behavior_probability is None:
+        behavior = log.behavior_policy()
+    # Importance sampling needs no model unless episodes were cut short.
+    needs_model = method in (None, "model-based", "doubly-robust") or len(log._cuts) > 0
+    by_step = needs_model and diagnostics.endings_depend_on_step(log) if by_step is None else by_step
+    if by_step:
+        log, plain = diagnostics.by_step(log)
+        target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
+    question = Question(log, gamma, target, defers, behavior)
     with np.errstate(over="ignore", invalid="ignore"):
-        terms = estimator(question)
-    value = float(terms.numerators.sum() / terms.denominators.sum())
-    if problem := _problem(terms):
-        warnings.warn(f"the log cannot support this estimate: {problem}", SupportWarning, stacklevel=2)
-        below = above = math.inf
-    else:
-        below, above = ratio_interval(terms.numerators, terms.denominators, confidence, resamples, seed)
-        if terms.unknown:
-            # What the log does not show may be as good or as bad as anything that it does.
-            spread = question.rewards_to_go.max(initial=0) - question.rewards_to_go.min(initial=0)
-            below, above = below + terms.unknown * spread, above + terms.unknown * spread
-    interval = float(value - below), float(value + above)
-    size = terms.effective_sample_size
-    return Estimate(value, interval, size, len(question.ones), method, confidence, problem)
+        if method is None:
+            weights = question.reliance.row_weights
+            is_biased = diagnostics.errors_follow_the_past(question.model, weights, question.ratios)
+            method = "doubly-robust" if is_biased else "model-based"
+        terms = ESTIMATORS[method](question)
+    defers_in = defers[log._is_left]
+    deferred = (
+        float(defers_in.all()) if defers_in.all() or not defers_in.any() else question.reliance.deferred
+    )
+    return Answer(question, terms, method, by_step, deferred)
 
 
-def _problem(terms: Terms) -> str | None:
+def support_problem(terms: Terms) -> str | None:
     if terms.unknown > MAX_UNKNOWN_SHARE:
         share = min(terms.unknown, 1)
         return f"about {share:.0%} of the policy's episodes take actions or routes that the log does not show"
     if round(terms.effective_sample_size, 6) < MIN_EFFECTIVE_EPISODES:
         return f"its effective sample size is {terms.effective_sample_size:.1f} episodes"
     return None
+
+
+def _bias_problem(answer: Answer) -> str | None:
+    """Logged probabilities that tell more than the state does may show that the model is wrong."""
+    if not diagnostics.propensities_tell_more(answer.question.log):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = ESTIMATORS["doubly-robust"](answer.question).numerators - answer.terms.numerators
+    if abs(gaps.mean()) <= 3 * gaps.std() / math.sqrt(len(gaps)) + 1e-9 * abs(answer.terms.value):
+        return None
+    return (
+        "the logged probabilities show that its states leave out something that matters. Leave method unset"
+    )

@@ -14,11 +14,12 @@ from pyrltab._checks import number
 from pyrltab._logs import count_pairs
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.logs import arrays, model, targets
-from pyrltab.logs.dead_ends import DeadEnd, cautious_dead_end, rough_dead_end
 from pyrltab.logs.episodes import Episodes, concatenate, split
+from pyrltab.logs.identity import log_provenance
 from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
+from pyrltab.models.provenance import Provenance
 
 COLUMNS = (
     "state",
@@ -53,6 +54,7 @@ class Experience:
     actions: Labels
     has_actions: bool
     _given_legal: Bools | None
+    _given_ids: Ints | None  # of rows that came from another log
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError("build an Experience with Experience.from_table or Experience.from_arrays")
@@ -64,14 +66,24 @@ class Experience:
         for value in fields.values():
             if isinstance(value, np.ndarray):
                 frozen(value)
-        self.__dict__.update({"weight": None} | fields)
+        self.__dict__.update({"weight": None, "_given_ids": None} | fields)
         return self
 
     def _fields(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in self.__dataclass_fields__}
 
     def _columns(self, rows: Any) -> dict[str, Array]:
-        return {name: column[rows] for name in COLUMNS if (column := self.__dict__[name]) is not None}
+        columns = {name: column[rows] for name in COLUMNS if (column := self.__dict__[name]) is not None}
+        return columns | {"_given_ids": self._ids[rows]}
+
+    @cached_property
+    def _ids(self) -> Ints:
+        """A number for each row, which it keeps in any log that is made from this one."""
+        return frozen(np.arange(*self._sources[0].ranges[0])) if self._given_ids is None else self._given_ids
+
+    @cached_property
+    def _sources(self) -> tuple[Provenance, ...]:
+        return (log_provenance(self),)
 
     def _with(self, changes: dict[str, Any]) -> Experience:
         return self._adopt(self._fields() | changes)
@@ -249,11 +261,20 @@ class Experience:
     @cached_property
     def counts(self) -> Array:
         """(S, A): how often each action was taken in each state. In a weighted log, the sums of weights."""
-        if self.weight is None:
-            return frozen(count_pairs(self))
-        sums = np.zeros((self.n_states, self.n_actions))
-        np.add.at(sums, (self.state, self.action), self.weight)
-        return frozen(sums)
+        return frozen(count_pairs(self) if self.weight is None else self._sums(self.weight))
+
+    @cached_property
+    def _pairs(self) -> Ints:
+        return self.state.astype(np.int64) * self.n_actions + self.action
+
+    def _sums(self, by_row: Array) -> Floats:
+        """(S, A): the total of each pair's rows."""
+        shape = self.n_states, self.n_actions
+        return np.asarray(np.bincount(self._pairs, by_row, shape[0] * shape[1]), np.float64).reshape(shape)
+
+    @cached_property
+    def _is_left(self) -> Bools:
+        return np.asarray(self.counts.any(axis=1))
 
     @property
     def legal_given(self) -> bool:
@@ -276,18 +297,15 @@ class Experience:
         mask[self.next_state[self._cuts]] = True
         return mask & ~self.counts.any(axis=1) if mask.any() else mask
 
-    @cached_property
-    def _dead_end(self) -> DeadEnd:
-        return cautious_dead_end(self)
+    def dead_end_value(self, gamma: float, state: Any = None) -> float:
+        """The value given to a state that was reached but never left; by default the lowest, or 0 if none."""
+        from pyrltab.logs.batch import dead_end_values
 
-    @cached_property
-    def _dead_end_in_replay(self) -> DeadEnd:
-        """A log with no dead end of its own only bounds those of other logs, which is not worth a solve."""
-        return self._dead_end if self._never_left.any() else rough_dead_end(self)
-
-    def dead_end_value(self, gamma: float) -> float:
-        """The value of a state that was reached but never left: 0, or worse than going on from any other."""
-        return self._dead_end.value(number("gamma", gamma, 0, 1))
+        values = dead_end_values(self, number("gamma", gamma, 0, 1))
+        if state is not None and not self._never_left[self.states.index(state)]:
+            raise ValueError(f"state {state!r} is not one that was reached but never left")
+        chosen = values[self._never_left if state is None else [self.states.index(state)]]
+        return float(chosen.min()) if len(chosen) else 0.0
 
     def behavior_policy(self) -> Floats:
         """(S, A): each action's share of a state's rows. A state that was never left has a row of zeros."""
@@ -303,7 +321,7 @@ class Experience:
         """The maximum-likelihood model: each outcome has its share of the pair's rows, and its mean reward.
 
         A pair with fewer than `min_count` rows (see `counts`) is illegal. A state that this leaves with no
-        action, or that was reached but never left, is worth `dead_end_value(gamma)` under every action.
+        action, or that was reached but never left, gets stand-in outcomes, and a solution gives it no action.
         `start` is a label or `{label: probability}`; by default, episodes start as the logged ones did.
         """
         return model.estimated_mdp(self, min_count, start)
@@ -425,7 +443,7 @@ class Experience:
     def _labelled(self) -> dict[str, Any]:
         from pyrltab.logs.tables.coded import Coded
 
-        columns: dict[str, Any] = self._columns(slice(None))
+        columns = {name: vars(self)[name] for name in COLUMNS if vars(self)[name] is not None}
         for name, labels in (("state", self.states), ("action", self.actions), ("next_state", self.states)):
             columns[name] = Coded(columns[name], labels)
         return {name: column for name, column in columns.items() if self.has_actions or name != "action"}

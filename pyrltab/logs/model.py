@@ -9,8 +9,9 @@ import numpy as np
 
 from pyrltab._checks import whole
 from pyrltab._logs import tally_outcomes
-from pyrltab._typing import Array
-from pyrltab.logs.dead_ends import DeadEnd
+from pyrltab._typing import Array, frozen
+from pyrltab.logs.chains import backward_graph, reaching
+from pyrltab.logs.dead_ends import Tally, stand_ins
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
 
@@ -18,44 +19,51 @@ if TYPE_CHECKING:
     from pyrltab.logs.experience import Experience
 
 
-def estimated_mdp(log: Experience, min_count: int, start: Any, dead_end: DeadEnd | None = None) -> MDP:
+def estimated_mdp(log: Experience, min_count: int, start: Any) -> MDP:
     from pyrltab.logs.named_states import start_by_label
 
-    min_count = whole("min_count", min_count, 1)
+    mdp = estimated_model(log, whole("min_count", min_count, 1), start_by_label(start, log.states))
+    mdp._sources = log._sources
+    return mdp
+
+
+def estimated_model(log: Experience, min_count: int = 1, start: Any = None, *, must_end: bool = False) -> MDP:
+    """With `must_end`, a state from which no logged path terminates counts as never left."""
     if not len(log):
         raise ValueError("the log is empty")
-    pair, next_state, terminated, count, reward = tally_outcomes(log)
-    totals = np.bincount(pair, count, log.n_states * log.n_actions).reshape(log.n_states, log.n_actions)
+    tally, n_actions = Tally(*tally_outcomes(log)), log.n_actions
+    totals = np.bincount(tally.pair, tally.count, log.n_states * n_actions).reshape(log.n_states, n_actions)
     is_kept = totals >= min_count if min_count > 1 else totals > 0  # a weight may be below 1
     if not is_kept.any():
         raise ValueError(
             f"no action was taken {min_count:,} or more times in one state; the log is too small"
         )
-    is_live = np.zeros(log.n_states, np.bool_)
-    is_live[pair // log.n_actions] = is_live[next_state[~terminated]] = True
-    is_dead_end = is_live & ~is_kept.any(axis=1)
+    is_left = np.asarray(totals.any(axis=1))
+    is_live = is_left.copy()
+    is_live[tally.next_state[~tally.terminated]] = True
+    if must_end:
+        edges = tally.pair // n_actions, tally.next_state, tally.terminated
+        is_kept &= reaching(backward_graph(*edges, log.n_states))[:, None]
+    is_dead_end, seen = np.asarray(is_live & ~is_kept.any(axis=1)), is_kept.take(tally.pair)
 
-    seen = is_kept.flat[pair]
-    parts = [
-        (pair[seen], (count / totals.flat[pair])[seen], next_state[seen], reward[seen], terminated[seen])
-    ]
+    kept = tally if seen.all() else tally.where(seen)
+    parts = [(kept.pair, kept.count / totals.take(kept.pair), kept.next_state, kept.reward, kept.terminated)]
     if is_dead_end.any():
-        stuck, rule = np.flatnonzero(np.repeat(is_dead_end, log.n_actions)), dead_end or log._dead_end
-        for chance, ends in ((rule.ending, True), (1 - rule.ending, False)):
-            if chance:
-                columns = np.broadcast_arrays(stuck, chance, stuck // log.n_actions, rule.reward, ends)
-                parts.append(tuple(columns))  # type: ignore[arg-type]
+        state, *outcomes = stand_ins(kept, tally.where(~seen), is_dead_end, n_actions)
+        legal = log.legal[state] | ~log.legal[state].any(axis=1, keepdims=True) | (not log.legal_given)
+        row, action = np.nonzero(legal)
+        parts.append((state[row] * n_actions + action, *(column[row] for column in outcomes)))  # type: ignore[arg-type]
     pair, *outcomes = map(np.concatenate, zip(*parts, strict=True))
-    return MDP.from_outcomes(
-        *np.divmod(pair, log.n_actions),
+    mdp = MDP.from_outcomes(
+        *np.divmod(pair, n_actions),
         *outcomes,
         states=log.states,
         actions=log.actions,
-        start=_first_states(log, totals.sum(axis=1) > 0)
-        if start is None
-        else start_by_label(start, log.states),
+        start=_first_states(log, is_left) if start is None else start,
         terminal=~is_live,
     )
+    mdp._dead_ends = frozen(is_dead_end) if is_dead_end.any() else None
+    return mdp
 
 
 def _first_states(log: Experience, is_left: Array) -> Array:
@@ -65,6 +73,13 @@ def _first_states(log: Experience, is_left: Array) -> Array:
         weights = np.bincount(
             log.state[firsts], None if log.weight is None else log.weight[firsts], log.n_states
         )
+    elif log.weight is not None:
+        # Where whole episodes were counted, those that begin in a state are what leaves it and never came.
+        came = log.weight * ~(log.terminated | log.truncated)
+        surplus = log.counts.sum(axis=1) - np.bincount(log.next_state, came, log.n_states)
+        rounding = 1e-9 * log.weight.sum()
+        if surplus[is_left].min() >= -rounding and surplus.max() > rounding:
+            weights = np.where(surplus > rounding, surplus, 0)
     shares: Array = weights / weights.sum()
     return shares
 

@@ -22,6 +22,7 @@ from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.nested import model_from_bare_table
 from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
 from pyrltab.models.outcomes import Outcomes as Outcomes
+from pyrltab.models.provenance import Provenance
 
 _CACHED = ("_table", "_is_masked", "reachable", "expected_reward", "fingerprint")
 _FIXED = frozenset((*Model._fields, *_CACHED, "n_states", "n_actions", "max_steps"))
@@ -58,6 +59,8 @@ class MDP(Env):
     start: Floats
     terminal: Bools
     _episode: _Episode | None = None
+    _sources: tuple[Provenance, ...] = ()  # the logged episodes that it was estimated from
+    _dead_ends: Bools | None = None  # the states that those never left, whose outcomes are stand-ins
     _mask_hint = ""  # how to make its illegal pairs legal, if that can be done
 
     def __init__(
@@ -283,6 +286,10 @@ class MDP(Env):
         from pyrltab._engine import Table
 
         return Table(self.outcomes, self.start, self.n_actions)
+
+    @property
+    def _is_unknown(self) -> Bools:
+        return np.zeros(self.n_states, np.bool_) if self._dead_ends is None else self._dead_ends
 
     @cached_property
     def _is_masked(self) -> bool:

@@ -33,20 +33,25 @@ def policy_matrix(
     an illegal action.
     """
     reader = _Reader(states, actions, legal, needed, name, hint)
-    if policy is None:
-        return reader.uniform(slice(None))
-    policy = unpacked(policy, states, actions)
-    if isinstance(policy, Mapping):
-        return reader.finish(reader.from_dict(policy))
-    if hasattr(policy, "states") and hasattr(policy, "actions"):
-        return reader.finish(reader.from_owner(policy))
-    return reader.finish(reader.from_array(policy))
+    return reader.finish(reader.read(policy))
+
+
+def deferring_policy(
+    policy: Any, states: Labels, actions: Labels, legal: Bools, needed: Bools
+) -> tuple[Floats, Bools]:
+    """A policy for a log, and the states of which it says nothing, where the logger is to choose."""
+    reader = _Reader(states, actions, legal, needed, "policy")
+    matrix = reader.read(policy)
+    defers = reader.is_open | reader.is_missing
+    matrix[defers] = reader.uniform(defers)
+    return reader.finish(matrix), defers
 
 
 def unpacked(policy: Any, states: Labels | None = None, actions: Labels | None = None) -> Any:
     """A table of states and actions, a series or a frame as a dict by label. Other forms are unchanged."""
     names = policy if isinstance(policy, Mapping) else getattr(policy, "column_names", None)
-    names = getattr(policy, "columns", ()) if names is None else names
+    if names is None:  # a pandas index counts as a column
+        names = [*getattr(policy, "columns", ()), *getattr(getattr(policy, "index", None), "names", ())]
     is_table = "action" in names and ("state" in names or "state[0]" in names)
     if isinstance(policy, Mapping):
         is_table = is_table and inputs.is_array(policy["action"])
@@ -85,7 +90,17 @@ class _Reader:
     ) -> None:
         self.states, self.actions, self.legal, self.name = states, actions, legal, name
         self.hint = hint
+        self.is_open = np.zeros(len(states), np.bool_)  # the policy says that it has no action there
+        self.is_missing = np.zeros(len(states), np.bool_)  # it does not know the state
         self.needed = np.logical_and(legal.any(axis=1), True if needed is None else needed)
+
+    def read(self, policy: Any) -> Floats:
+        policy = np.full(len(self.states), NO_RECOMMENDATION) if policy is None else policy
+        policy = unpacked(policy, self.states, self.actions)
+        if isinstance(policy, Mapping):
+            return self.from_dict(policy)
+        is_owner = hasattr(policy, "states") and hasattr(policy, "actions")
+        return self.from_owner(policy) if is_owner else self.from_array(policy)
 
     def uniform(self, rows: Any) -> Floats:
         legal = self.legal[rows]
@@ -115,7 +130,7 @@ class _Reader:
         is_action = (given >= 0) & (given < shape[1])
         if given.dtype.kind == "f":
             is_action &= given == np.floor(given)
-        is_open = given == NO_RECOMMENDATION
+        self.is_open = is_open = given == NO_RECOMMENDATION
         if (state := self.first_needed(~is_action & ~is_open)) is not None:
             raise self.fault(state, f"{given[state]} is not an action; actions are 0 to {shape[1] - 1}")
         matrix = np.zeros(shape)
@@ -125,14 +140,16 @@ class _Reader:
 
     def from_dict(self, policy: Mapping[Any, Any]) -> Floats:
         matrix = np.zeros(self.legal.shape)
+        self.is_missing[:] = True
         for label, choice in policy.items():
             state = _position(self.states, label)
             if state < 0:
                 raise ValueError(
                     f"{self.name} names the state {label!r}, which is not one of {self.states!r}"
                 )
+            self.is_missing[state] = False
             if choice is None and None not in self.actions:
-                matrix[state] = self.uniform([state])
+                matrix[state], self.is_open[state] = self.uniform([state]), True
                 continue
             for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
                 if (column := _position(self.actions, action)) >= 0:
@@ -151,15 +168,15 @@ class _Reader:
         rows = align(states, self.states, f"{self.name}'s states")
         columns = align(actions, self.actions, f"{self.name}'s actions")
         if rows is None and columns is None:
-            return self.from_array(policy)
+            matrix = self.from_array(policy)
+            self.is_open |= getattr(owner, "_is_unseen", False)
+            matrix[self.is_open] = self.uniform(self.is_open)
+            return matrix
 
         rows = np.arange(len(states)) if rows is None else rows
         columns = np.arange(len(actions)) if columns is None else columns
-        all_legal = np.ones((len(states), len(actions)), np.bool_)
-        own = _Reader(states, actions, all_legal, None, self.name).from_array(policy)
-        is_open = (
-            np.asarray(policy) == NO_RECOMMENDATION if np.ndim(policy) == 1 else np.zeros(len(own), bool)
-        )
+        reader = _Reader(states, actions, np.ones((len(states), len(actions)), np.bool_), None, self.name)
+        own, is_open = reader.from_array(policy), reader.is_open | getattr(owner, "_is_unseen", False)
         is_stray = (own[:, columns < 0] != 0).any(axis=1) & ~is_open & (rows >= 0) & self.needed[rows]
         if is_stray.any():
             row = int(is_stray.argmax())
@@ -167,8 +184,11 @@ class _Reader:
             raise self.fault(rows[row], f"the action {action!r} is not one of {self.actions!r}")
         matrix = np.zeros(self.legal.shape)
         matrix[np.ix_(rows[rows >= 0], columns[columns >= 0])] = own[np.ix_(rows >= 0, columns >= 0)]
-        open_rows = rows[is_open & (rows >= 0)]
-        matrix[open_rows] = self.uniform(open_rows)
+        self.is_missing[:] = True
+        self.is_missing[rows[rows >= 0]], self.is_open[rows[is_open & (rows >= 0)]] = False, True
+        if hasattr(owner, "_is_unseen"):  # it has no advice on what it has not seen, listed or not
+            self.is_open |= self.is_missing
+        matrix[self.is_open] = self.uniform(self.is_open)
         return matrix
 
     def finish(self, matrix: Floats) -> Floats:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 import pyrltab
-from pyrltab._checks import flag, number, whole
+from pyrltab._checks import flag, whole
 from pyrltab.agents.base import Agent
 from pyrltab.agents.fitting import Scope
 from pyrltab.agents.snapshots import Snapshot, restore, snapshot
 from pyrltab.models.labels import as_labels
+from pyrltab.saving.sources import pack_sources, unpack_sources
 from pyrltab.saving.values import Arrays, decode, encode
 
 LEARNED = "learned/"
@@ -40,7 +41,7 @@ def pack(agent: Agent) -> tuple[dict[str, Any], Arrays]:
         "fingerprint": saved.fingerprint,
         "time_limit": saved.time_limit,
     }
-    return meta, arrays
+    return meta | pack_sources(agent._sources, arrays), arrays
 
 
 def unpack(meta: dict[str, Any], arrays: Arrays) -> Agent:
@@ -57,6 +58,7 @@ def unpack(meta: dict[str, Any], arrays: Arrays) -> Agent:
     progress = agent._progress | {field: meta["progress"][field] for field in PROGRESS}
     seed, time_limit = whole("seed", meta["seed"], 0, 2**64 - 1), whole("time_limit", meta["time_limit"])
     restore(agent, Snapshot(seed, scope, progress, learned, meta["fingerprint"], time_limit))
+    agent._sources = unpack_sources(meta, arrays)
     return agent
 
 
@@ -71,7 +73,7 @@ def _scope(fields: dict[str, Any], arrays: Arrays) -> Scope:
         as_labels("actions", decode(fields["actions"], arrays)),
         fields["source"],
         decode(fields["dead_ends"], arrays),
-        number("dead_end_value", fields["dead_end_value"]),
+        decode(fields["dead_end_values"], arrays),
         flag("repeated", fields["repeated"]),
     )
 

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from pyrltab.logs.experience import Experience
+from pyrltab.models import inputs
 from pyrltab.saving.values import Arrays, decode, encode
 
 COLUMNS = ("state", "reward", "next_state", "terminated", "truncated")
@@ -18,6 +21,8 @@ def pack(log: Experience) -> tuple[dict[str, Any], Arrays]:
     )
     names = [*COLUMNS, *(name for name, present in zip(OPTIONAL, is_present, strict=True) if present)]
     arrays: Arrays = {name: getattr(log, name) for name in names}
+    if log._given_ids is not None:
+        arrays["ids"] = log._given_ids
     return {"states": encode(log.states, arrays), "actions": encode(log.actions, arrays)}, arrays
 
 
@@ -25,4 +30,7 @@ def unpack(meta: dict[str, Any], arrays: Arrays) -> Experience:
     columns: dict[str, Any] = {name: arrays[name] for name in COLUMNS}
     columns.update({name: arrays.get(name) for name in OPTIONAL})
     states, actions = decode(meta["states"], arrays), decode(meta["actions"], arrays)
-    return Experience.from_arrays(**columns, states=states, actions=actions)
+    log = Experience.from_arrays(**columns, states=states, actions=actions)
+    if "ids" not in arrays:
+        return log
+    return log._with({"_given_ids": inputs.integers("ids", arrays["ids"], (len(log),)).astype(np.int64)})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyrltab.models.labels import in_order
-from pyrltab.saving.values import Arrays, decode
+from pyrltab.saving.values import Arrays, decode, encode
 
 Meta = dict[str, Any]
 
@@ -21,6 +21,11 @@ def _from_version_1(kind: str, meta: Meta, arrays: Arrays) -> None:
     _add_origins(meta, arrays)
     if kind == "agent" and meta["algorithm"] == "DynaQ" and meta["options"]["bonus"]:
         meta["options"]["model"] = "counts"
+    if kind == "agent" and (scope := meta["scope"]) is not None:
+        value, dead_ends = scope.pop("dead_end_value"), decode(scope["dead_ends"], arrays)
+        scope["dead_end_values"] = encode(
+            None if dead_ends is None else np.where(dead_ends, float(value), 0), arrays
+        )
     if kind == "sweep":
         # Only a grid's own axes showed how its settings differ.
         places = dict(zip(meta["axes"], np.indices(arrays["diverged"].shape[:-1]), strict=True))

@@ -10,24 +10,22 @@ READERS = {
     "mdp": "pyrltab.saving.models",
     "experience": "pyrltab.saving.logs",
     "sweep": "pyrltab.saving.sweeps",
+    "solution": "pyrltab.saving.policies",
+    "improvement": "pyrltab.saving.policies",
 }
 
 
 def save(saved: Any, path: str | os.PathLike[str]) -> None:
-    """Write an agent, an `MDP`, an `Experience` or a sweep's result. A failure leaves any old file whole."""
-    from pyrltab.agents.base import Agent
-    from pyrltab.logs.experience import Experience
-    from pyrltab.models.mdp import MDP
+    """Write any object that has a `save` method. A failure leaves any old file whole."""
+    import pyrltab as rl
     from pyrltab.saving import archive
-    from pyrltab.sweeps.result import SweepResult
 
-    for kind, base in (("agent", Agent), ("mdp", MDP), ("experience", Experience), ("sweep", SweepResult)):
-        if isinstance(saved, base):
-            archive.write(path, kind, *importlib.import_module(READERS[kind]).pack(saved))
+    classes = "Agent", "MDP", "Experience", "SweepResult", "Solution", "Improvement"
+    for (kind, reader), name in zip(READERS.items(), classes, strict=True):
+        if isinstance(saved, getattr(rl, name)):
+            archive.write(path, kind, *importlib.import_module(reader).pack(saved))
             return
-    raise TypeError(
-        f"save takes an agent, an MDP, an Experience or a SweepResult, not {type(saved).__name__}"
-    )
+    raise TypeError(f"save takes one of {', '.join(classes)}, not {type(saved).__name__}")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

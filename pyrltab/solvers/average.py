@@ -12,7 +12,7 @@ from pyrltab.solvers import methods
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.model import Model, View
-from pyrltab.solvers.results import AverageSolution
+from pyrltab.solvers.results import AverageSolution, without_guesses
 from pyrltab.solvers.search import DEFAULT_MAX_ITER
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
@@ -118,6 +118,5 @@ def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageS
     q = view.model.choice_values(1, np.append(bias, view.start_value(bias)))
     low, high = float((q[policy] - bias).min()), float((q[view.model.best(q)] - bias).max())
     bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
-    return AverageSolution(
-        mdp.states, mdp.actions, (low + high) / 2, bias, view.actions(policy), bound, iterations
-    )
+    advice = without_guesses(mdp, view.actions(policy)), bound, iterations, mdp.terminal | mdp._is_unknown
+    return AverageSolution(mdp.states, mdp.actions, (low + high) / 2, bias, *advice, mdp._sources)

@@ -1,13 +1,15 @@
 """What a chain does in the long run: where it can be trapped, and what it earns there."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
+from pyrltab.solvers.horizon import values_within
 from pyrltab.solvers.linear import Equations
-from pyrltab.solvers.model import Model
+from pyrltab.solvers.model import Model, View
 
 
 class ClosedClasses:
@@ -94,3 +96,15 @@ def chain_visits(chain: Model, gamma: float, start: Floats) -> Floats:
     is_reached = chain.reversed().steps_to(np.flatnonzero(start)) >= 0
     visits[trapped] = np.where(is_reached[trapped], np.inf, 0)
     return visits
+
+
+def unknown_share(view: View, gamma: float, chains: Iterable[Model], has_horizon: bool) -> float:
+    """The discounted chance of reaching a state that a model's log never left. The last step comes first."""
+    dead_ends = view.mdp._dead_ends
+    if dead_ends is None:
+        return 0.0
+    stopping = (chain.stopping(dead_ends) for chain in chains)
+    chances = (
+        values_within(view.model, gamma, stopping)[0] if has_horizon else chain_values(next(stopping), gamma)
+    )
+    return view.start_value(chances)

@@ -13,7 +13,7 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.models.graph import reachable_states
 from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import policy_matrix
-from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits
+from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
 from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
 from pyrltab.solvers.model import Model, View
@@ -54,8 +54,12 @@ def evaluate(
                 if not np.isfinite(view.start_value(v)):
                     raise _endless(mdp, policy, chain, v)
         q = view.by_pair(view.model.choice_values(gamma, later), -np.inf)
+        chains = (
+            (_chain(view, row) for row in reversed(steps)) if steps else itertools.repeat(chain, horizon or 1)
+        )
+        unknown = unknown_share(view, gamma, chains, horizon is not None)
     limited = mdp if mdp.max_steps and horizon is None else None
-    values = v[:-1], q, view.start_value(v), gamma, horizon, mdp.legal, limited
+    values = v[:-1], q, view.start_value(v), gamma, horizon, unknown, mdp.legal, limited
     visits = partial(_occupancy, mdp, gamma, horizon)
     return Evaluation(mdp.states, mdp.actions, *values, policy if steps is None else steps, visits)
 

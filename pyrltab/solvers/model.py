@@ -193,6 +193,14 @@ class Model:
         reward = np.where(is_last, 0, self.reward)
         return Model(self.first_choice, self.first_outcome, target, self.weight, reward, self.crew)
 
+    def stopping(self, chances: Array) -> "Model":
+        """This chain, but each state has a chance of ending it for a reward of 1, and nothing else pays."""
+        ends, rewards = self.first_outcome[1:], chances.astype(np.float64)
+        kept = self.weight * np.repeat(1 - rewards, np.diff(self.first_outcome))
+        target, weight = np.insert(self.target, ends, self.n_states), np.insert(kept, ends, rewards)
+        offsets = np.append([0], np.cumsum(weight > 0))[self.first_outcome + self.one_each]
+        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], rewards, self.crew)
+
     def reversed(self) -> "Model":
         """The transpose of a chain, which carries probability forwards. It has no rewards."""
         return Model(self.first_choice, *_solvers.reverse(self.rows), np.zeros(self.n_states), self.crew)

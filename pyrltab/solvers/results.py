@@ -13,13 +13,22 @@ from pyrltab._display import html_head
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
+from pyrltab.models.policy import policy_matrix
+from pyrltab.models.provenance import Provenance, marked
 from pyrltab.solvers.limits import earned_within, optimum_within
 
 MOST_WORK_SHOWN = 10**9  # steps times outcomes; a repr must not keep anyone waiting
 
 
+def without_guesses(mdp: MDP, policy: Ints) -> Ints:
+    """In the model of a log, the action is -1 wherever the log shows none."""
+    return (
+        np.where(mdp.terminal | mdp._is_unknown, -1, policy).astype(policy.dtype) if mdp._sources else policy
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class _ByLabel:
+class ByLabel:
     states: Labels
     actions: Labels
 
@@ -27,6 +36,8 @@ class _ByLabel:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 frozen(value)
+        if "policy" in vars(self):
+            marked(vars(self)["policy"], vars(self)["_sources"])
 
     def to_columns(self) -> dict[str, Array]:
         """A row for each state, by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
@@ -40,7 +51,7 @@ class _ByLabel:
         return html_head(repr(self), self.to_columns()) if is_small else None
 
     def to_table(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_columns`, as Parquet if the suffix says so and otherwise as CSV."""
+        """Write `to_columns`, as Parquet or Feather if the suffix says so and otherwise as CSV."""
         from pyrltab.logs.tables.writing import write_table
 
         write_table(path, self._coded())
@@ -48,20 +59,28 @@ class _ByLabel:
     def _coded(self) -> dict[str, Any]:
         from pyrltab.logs.tables.coded import Coded
 
-        columns, labels = self._columns(), {"state": self.states, "action": self.actions}
-        return {name: Coded(data, labels[name]) if name in labels else data for name, data in columns.items()}
+        columns: dict[str, Any] = self._columns()
+        columns["state"] = Coded(columns["state"], self.states)
+        if (action := columns.get("action")) is not None:
+            has_gaps = bool((action < 0).any())
+            columns["action"] = Coded(action + has_gaps, [None, *self.actions] if has_gaps else self.actions)
+        return columns
+
+    def _label(self, action: Any) -> Any:
+        return None if action < 0 else self.actions[int(action)]
 
     def _columns(self) -> dict[str, Array]:
         return {"state": np.arange(len(self.states))}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Values(_ByLabel):
+class _Values(ByLabel):
     v: Floats
     q: Floats
     start_value: float
     gamma: float
     horizon: int | None
+    unknown_share: float
     _legal: Bools
     _limited: MDP | None  # the model, if it has a time limit and no horizon was given
 
@@ -90,7 +109,9 @@ class _Values(_ByLabel):
 
     def _setting(self) -> str:
         horizon = "" if self.horizon is None else f", horizon={self.horizon}"
-        return f"start_value={self.start_value:.9g}, {len(self.states):,} states, gamma={self.gamma}{horizon}"
+        unknown = f", unknown_share={self.unknown_share:.2g}" if self.unknown_share else ""
+        size = f"{len(self.states):,} states"
+        return f"start_value={self.start_value:.9g}, {size}, gamma={self.gamma}{horizon}{unknown}"
 
     def _within_limit(self, *names: str) -> str:
         """Those values within the time limit that would not be printed as `start_value` is."""
@@ -116,7 +137,9 @@ class Solution(_Values):
         v: (S,), the optimal values.
         q: (S, A), the optimal action values; -inf for an illegal pair.
         policy: (S,) actions, or (horizon, S) with a row for each step. It earns `v`, to within the bound.
+            In the model of a log, it is -1 where the log shows no action.
         start_value: the mean of `v` over the start distribution.
+        unknown_share: in the model of a log, the discounted chance of reaching a state that it never left.
         error_bound: no entry of `v` or `q` is further than this from the truth, rounding included.
             It is infinite where no bound could be proved.
         iterations: the improvement steps taken.
@@ -126,6 +149,8 @@ class Solution(_Values):
     policy: Ints
     error_bound: float
     iterations: int
+    _has_no_action: Bools
+    _sources: tuple[Provenance, ...]
 
     @property
     def certified(self) -> bool:
@@ -141,7 +166,7 @@ class Solution(_Values):
         return optimum_within(mdp, self.gamma, mdp.max_steps)[0]
 
     def _probabilities(self, mdp: MDP) -> Floats:
-        return np.asarray(self.policy[:, None] == np.arange(mdp.n_actions), np.float64)
+        return policy_matrix(self.policy, mdp.states, mdp.actions, mdp.legal)
 
     @cached_property
     def optimal_actions(self) -> Bools:
@@ -152,21 +177,30 @@ class Solution(_Values):
         return frozen((self.q >= (self.v - doubt)[:, None]) & self._legal)
 
     def action(self, state: Any, step: int = 0) -> Any:
-        """The label of the policy's action in a state, at a step of the horizon if there is one."""
-        policy = self.policy if self.horizon is None else self.policy[step]
-        return self.actions[int(policy[self.states.index(state)])]
+        """The label of the policy's action in a state, at a step of the horizon if there is one.
+
+        It is None in a terminal state, and where the log behind the model shows no action.
+        """
+        at, policy = self.states.index(state), self.policy if self.horizon is None else self.policy[step]
+        return self._label(-1 if self._has_no_action[at] else policy[at])
 
     def best_actions(self, state: Any) -> list[Any]:
-        """The labels of all the optimal actions in a state."""
-        return [
-            self.actions[at] for at in np.flatnonzero(self.optimal_actions[self.states.index(state)]).tolist()
-        ]
+        """The labels of all the optimal actions in a state; none where `action` is None."""
+        at = self.states.index(state)
+        return list(map(self._label, np.flatnonzero(self.optimal_actions[at] & ~self._has_no_action[at])))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the solution to a file for `rl.load`."""
+        from pyrltab.saving import save
+
+        save(self, path)
 
     def _columns(self) -> dict[str, Array]:
+        policy = np.where(self._has_no_action, -1, self.policy)
         if self.horizon is None:
-            return super()._columns() | {"action": self.policy, "value": self.v}
-        step, state = np.divmod(np.arange(self.policy.size), len(self.states))
-        return {"step": step, "state": state, "action": self.policy.ravel()}
+            return super()._columns() | {"action": policy, "value": self.v}
+        step, state = np.divmod(np.arange(policy.size), len(self.states))
+        return {"step": step, "state": state, "action": policy.ravel()}
 
     def __repr__(self) -> str:
         bound = f"error_bound={self.error_bound:.2g}" if self.certified else "no certified error bound"
@@ -182,6 +216,7 @@ class Evaluation(_Values):
         v: (S,), the value of each state.
         q: (S, A), the value of taking an action and then following the policy; -inf for an illegal pair.
         start_value: the mean of `v` over the start distribution.
+        unknown_share: as for a `Solution`.
         states, actions: the model's labels.
     """
 
@@ -207,7 +242,7 @@ class Evaluation(_Values):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AverageSolution(_ByLabel):
+class AverageSolution(ByLabel):
     """The best long-run reward per step, and a policy that earns it.
 
     Attributes:
@@ -224,13 +259,19 @@ class AverageSolution(_ByLabel):
     policy: Ints
     error_bound: float
     iterations: int
+    _has_no_action: Bools
+    _sources: tuple[Provenance, ...]
 
     def action(self, state: Any) -> Any:
-        """The label of the policy's action in a state."""
-        return self.actions[int(self.policy[self.states.index(state)])]
+        """The label of the policy's action in a state; None where there is none to take."""
+        at = self.states.index(state)
+        return self._label(-1 if self._has_no_action[at] else self.policy[at])
 
     def _columns(self) -> dict[str, Array]:
-        return super()._columns() | {"action": self.policy, "bias": self.bias}
+        return super()._columns() | {
+            "action": np.where(self._has_no_action, -1, self.policy),
+            "bias": self.bias,
+        }
 
     def __repr__(self) -> str:
         return (

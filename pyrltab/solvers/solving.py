@@ -12,11 +12,12 @@ from pyrltab.errors import ConvergenceError
 from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import methods
 from pyrltab.solvers.bracket import bracket
+from pyrltab.solvers.chains import unknown_share
 from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.gauss_seidel import outward_sweeper
 from pyrltab.solvers.horizon import best_within, checked_horizon
 from pyrltab.solvers.model import View
-from pyrltab.solvers.results import Solution
+from pyrltab.solvers.results import Solution, without_guesses
 from pyrltab.solvers.search import DEFAULT_TOL, Backup, OutOfIterations, Search
 from pyrltab.solvers.undiscounted import Reduction
 
@@ -153,6 +154,12 @@ def _report(
     horizon: int | None = None,
 ) -> Solution:
     mdp, v = view.mdp, q[view.model.best(q)]
+    rows = policy[None] if horizon is None else policy[::-1]
+    chains = (
+        view.model.mixture(view.by_choice(1.0 * (row[:, None] == np.arange(mdp.n_actions)))) for row in rows
+    )
+    unknown, policy = unknown_share(view, gamma, chains, horizon is not None), without_guesses(mdp, policy)
     limited = mdp if mdp.max_steps and horizon is None else None
-    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, mdp.legal, limited
-    return Solution(mdp.states, mdp.actions, *values, policy, bound, iterations)
+    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, unknown, mdp.legal, limited
+    advice = policy, bound, iterations, mdp.terminal | mdp._is_unknown, mdp._sources
+    return Solution(mdp.states, mdp.actions, *values, *advice)

@@ -177,7 +177,7 @@ cdef inline double expected_action_value(Agent* agent, int64_t state, bint trace
     cdef int64_t rank, n = count_legal(agent, state)
     cdef double total = 0.0, top, weight
     if rarely(n == 0):
-        return agent.settings.dead_end_value
+        return dead_end_value(agent, state)
     if usually(agent.settings.acting == EPSILON_GREEDY):
         for rank in range(n):
             total += legal_value(agent, state, rank, traced)
@@ -186,7 +186,7 @@ cdef inline double expected_action_value(Agent* agent, int64_t state, bint trace
     weight = weigh(agent, state)
     for rank in range(n):
         total += agent.weights[rank] * legal_value(agent, state, rank, traced)
-    return total / weight if weight > 0.0 else agent.settings.dead_end_value
+    return total / weight if weight > 0.0 else dead_end_value(agent, state)
 
 
 cdef double policy_value(Agent* agent, int64_t state) noexcept nogil:

@@ -143,7 +143,6 @@ cdef struct Settings:
     double beta
     double bonus
     double theta
-    double dead_end_value
     bint action_values
     bint first_visit
     bint weighted
@@ -208,6 +207,7 @@ cdef struct Agent:
     int32_t* choices  # each state's legal actions, in order
     int32_t* n_legal
 
+    const double* dead_end_values  # of the states with no legal action; NULL: 0
     const double* target  # NULL: uniform over legal actions
     const double* behavior  # NULL: the same as the target
     const double* cumulative  # of the policy that acts; NULL: uniform over legal actions

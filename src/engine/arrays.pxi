@@ -76,6 +76,7 @@ cdef int bind_arrays(Agent* agent, dict arrays, Regions* regions) except -1:
     agent.legal = <uint8_t*>address_of(arrays.get("legal"), pairs)
     agent.choices = <int32_t*>address_of(arrays.get("choices"), 4 * pairs)
     agent.n_legal = <int32_t*>address_of(arrays.get("n_legal"), 4 * states)
+    agent.dead_end_values = <double*>address_of(arrays.get("dead_end_values"), 8 * states)
     agent.target = <double*>address_of(arrays.get("target"), 8 * pairs)
     agent.behavior = <double*>address_of(arrays.get("behavior"), 8 * pairs)
     agent.cumulative = <double*>address_of(arrays.get("cumulative"), 8 * pairs)

@@ -31,6 +31,10 @@ cdef inline double legal_value(const Agent* agent, int64_t state, int64_t rank, 
     return value_of(agent, pair_of(agent, state, nth_legal(agent, state, rank)), traced)
 
 
+cdef inline double dead_end_value(const Agent* agent, int64_t state) noexcept nogil:
+    return 0.0 if agent.dead_end_values == NULL else agent.dead_end_values[state]
+
+
 cdef inline Greedy scan(const Agent* agent, int64_t state, bint traced) noexcept nogil:
     """Summarise a state's legal actions. A state that has none is a dead end."""
     cdef Greedy greedy
@@ -48,7 +52,7 @@ cdef inline Greedy scan(const Agent* agent, int64_t state, bint traced) noexcept
             if legal_value(agent, state, rank, traced) == top:
                 ties += 1
                 last = rank if ties == 2 else last
-    greedy.top = top if n > 0 else agent.settings.dead_end_value
+    greedy.top = top if n > 0 else dead_end_value(agent, state)
     greedy.rival = rival
     greedy.action[0] = <int32_t>nth_legal(agent, state, first)
     greedy.action[1] = <int32_t>nth_legal(agent, state, last)
@@ -89,7 +93,7 @@ cdef inline double top_of(const Agent* agent, int64_t state) noexcept nogil:
     if usually(agent.greedy != NULL):
         return agent.greedy[state].top
     cdef int64_t rank, n = count_legal(agent, state)
-    cdef double top = legal_value(agent, state, 0, False) if n > 0 else agent.settings.dead_end_value
+    cdef double top = legal_value(agent, state, 0, False) if n > 0 else dead_end_value(agent, state)
     for rank in range(1, n):
         top = larger(top, legal_value(agent, state, rank, False))
     return top

@@ -328,3 +328,30 @@ def resampled_moments(const double[:, ::1] terms, const int32_t[:, ::1] picks):
             moments[resample, 0], moments[resample, 1] = sum_x, sum_w
             moments[resample, 2], moments[resample, 3], moments[resample, 4] = sum_xx, sum_xw, sum_ww
     return moments.base
+
+
+cdef inline uint64_t scrambled(uint64_t bits) noexcept nogil:
+    bits = (bits ^ (bits >> 31)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 29)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 32)
+
+
+def episode_hashes(log, const int64_t[::1] offsets, const int64_t[::1] states, const int64_t[::1] actions):
+    """62 bits for each episode's states, actions and rewards, and for the whole log. Files keep them.
+
+    `states` and `actions` give each index a number that stands for its label.
+    """
+    cdef const int32_t[::1] state = log.state, action = log.action
+    cdef const uint64_t[::1] reward = log.reward.view(np.uint64)
+    cdef int64_t[::1] hashes = np.empty(offsets.shape[0] - 1, np.int64)
+    cdef uint64_t STRIDE = 0x9E3779B97F4A7C15ULL, own, whole = 0, pair
+    cdef Py_ssize_t episode, row
+    with nogil:
+        for episode in range(hashes.shape[0]):
+            own = 0
+            for row in range(offsets[episode], offsets[episode + 1]):
+                pair = (<uint64_t>states[state[row]] * STRIDE + <uint64_t>actions[action[row]] + 1) * STRIDE
+                own = own * STRIDE + scrambled(pair ^ reward[row])
+            hashes[episode] = scrambled(own) >> 2
+            whole = whole * STRIDE + <uint64_t>hashes[episode]
+    return hashes.base, scrambled(whole) >> 2

@@ -78,7 +78,7 @@ def test_the_loggers_own_value_is_the_mean_return():
 
 
 def test_the_seed_fixes_the_interval():
-    log = TASK.log(100, seed=0)
+    log = TASK.log(5000, seed=0)
     first, again, other = (rl.estimate(log, TASK.target, 0.9, seed=seed) for seed in (1, 1, 2))
     assert first == again
     assert first.interval != other.interval

@@ -1,14 +1,13 @@
-"""The estimated model, batch updating, and the rule for states that were never left."""
+"""The estimated model and batch updating."""
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from logged import log_of, random_log
 from numpy.testing import assert_allclose
 
 import pyrltab as rl
-from pyrltab.models.graph import endless_state
 
 SEEDS = st.integers(0, 1000)
 
@@ -86,61 +85,3 @@ def test_values_that_are_unbounded_are_refused():
         with pytest.raises(ValueError, match="loop"):
             batch(log, 1)
         assert batch(log, 0.5).tolist() == [-2]
-
-
-@pytest.mark.parametrize("gamma", [0.1, 0.9, 0.999, 1])
-@pytest.mark.parametrize(("step", "last"), [(-1, -1), (0, -50), (-1, -500), (-3, 20)])
-def test_an_unknown_state_never_beats_a_known_way_on(gamma, step, last):
-    """From state 0, action 0 leads to a state never left, and action 1 down a long corridor."""
-    corridor = [(s, 0, step, s + 1, 0) for s in range(2, 40)]
-    log = log_of((0, 0, 0, 1, 0, 1), (0, 1, 0, 2, 0), *corridor, (40, 0, last, 0, 1))
-    value, solution = log.dead_end_value(gamma), rl.solve(log.to_mdp(), gamma)
-    assert -np.inf < value < rl.batch_td(log, gamma)[2:].min()
-    assert solution.policy[0] == 1
-    assert_allclose([solution.v[1], rl.batch_td(log, gamma)[1], rl.batch_mc(log, gamma)[1]], value, rtol=1e-7)
-
-
-@given(SEEDS, st.sampled_from([0.5, 0.99, 1]))
-def test_a_dead_end_is_worse_than_going_on_in_any_log(seed, gamma):
-    """The comparison is with the other states' values when dead ends cost nothing."""
-    log = random_log(seed, rows=40, n_states=20, ending=0.3, cutting=0.2)
-    columns = log.state, log.action, -np.abs(log.reward), log.next_state
-    costly = rl.Experience.from_arrays(*columns, log.terminated, log.truncated)
-    ended = rl.Experience.from_arrays(*columns, log.terminated | log.dead_ends[log.next_state])
-    assume(endless_state(ended.to_mdp(), start=ended.legal.any(axis=1)) is None)
-    assert costly.dead_end_value(gamma) < rl.batch_td(ended, gamma).min()
-
-
-def test_one_unfinished_episode_does_not_swamp_a_large_log():
-    log = log_of(*[(0, 0, -1, 1, 0), (1, 0, -1, 0, 1)] * 5000, (0, 0, -1, 2, 0))
-    assert log.dead_end_value(1) == pytest.approx(-4, rel=0.01)
-    assert rl.batch_td(log, 1)[0] == pytest.approx(-2, abs=0.001)
-    assert rl.estimate(log, None, 1).interval == pytest.approx((-2, -2), abs=0.01)
-
-
-def test_without_costs_an_unknown_state_is_worth_nothing():
-    log = log_of((0, 0, 3, 1, 0, 1))
-    assert log.dead_end_value(1) == 0
-    assert rl.solve(log.to_mdp(), 1).v.tolist() == [3, 0]
-
-
-def test_a_state_that_the_minimum_count_empties_is_a_dead_end():
-    log = log_of((0, 0, -1, 1, 0), (1, 0, 5, 0, 1), (0, 0, -1, 0, 1))
-    assert rl.solve(log.to_mdp(min_count=2), 0.9).v[1] == pytest.approx(log.dead_end_value(0.9))
-
-
-@pytest.mark.parametrize("gamma", [0.5, 0.9, 0.999])
-@pytest.mark.parametrize("elsewhere", [[], [(3, 0, -1, 3, 1)]])
-def test_an_unknown_state_is_no_escape_from_a_costly_loop(gamma, elsewhere):
-    log = log_of(*elsewhere, (0, 0, -1, 0, 0), (0, 1, -1, 1, 0), (1, 0, -1, 2, 0, 1))
-    solution = rl.solve(log.to_mdp(), gamma)
-    assert (solution.policy[0], solution.v[0]) == (0, pytest.approx(-1 / (1 - gamma)))
-    assert rl.QLearning(gamma=gamma, alpha=1).replay(log, passes=3).policy[0] == 0
-
-
-@pytest.mark.parametrize("n_states", [3, 1200])
-def test_one_thin_state_does_not_swamp_a_large_log(n_states):
-    """Every episode costs 2, so the state that the minimum count empties is worth -4."""
-    episodes = [(0, 0, -1, 1, 0), (1, 0, -1, 0, 1)] * 5000 + [(0, 0, -1, 2, 0), (2, 0, -1, 0, 1)]
-    solution = rl.solve(log_of(*episodes, n_states=n_states).to_mdp(min_count=2), 1)
-    assert solution.v[[0, 2]] == pytest.approx([-2, -4], abs=0.001)

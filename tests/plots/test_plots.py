@@ -137,3 +137,18 @@ def test_arrows_on_gymnasiums_grids_point_where_the_action_leads(ax, name):
     pointed_at = states + np.sign(arrows.V) * width + np.sign(arrows.U)
     assert len(states) > 30
     assert pointed_at.tolist() == reached
+
+
+def test_an_improvement_shows_each_change_and_its_rows(ax):
+    rows = {
+        "state": ["$x$"] * 100,
+        "action": ["_a"] * 25 + ["b"] * 75,
+        "reward": [1, 2, 3, 2, 2] * 5 + [0] * 75,
+    }
+    log = rl.Experience.from_table(rows, episode=False, ends="terminated")
+    rl.improve(log, 1).plot(ax)
+    assert [bar.get_width() for bar in ax.patches] == [0.25, 0.75]
+    assert [text.get_text() for text in ax.texts] == ["25 of 100 rows"]
+    assert ax.get_yticklabels()[0].get_text() == r"\$x\$: _a"
+    ax.clear()
+    assert "nothing better" in rl.improve(log.episodes[30:], 1).plot(ax).get_title()

@@ -89,3 +89,14 @@ def test_an_old_sweep_under_a_step_budget(name):
 def test_old_labels_in_sorted_order_may_be_the_readers():
     log = rl.load(FOLDERS[0] / "experience.rl")
     assert (log.states.origin, log.actions.origin) == ("given", "table")
+
+
+@pytest.mark.parametrize("name", ["solution", "improvement"])
+@pytest.mark.parametrize("later", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_an_old_policy_knows_its_action_and_its_log(later, name):
+    labels = {"states": ["in", "out"], "actions": ["no", "yes"]}
+    log = rl.Experience.from_arrays([0] * 40, [0, 1] * 20, [0, 1] * 20, [1] * 40, [True] * 40, **labels)
+    policy = rl.load(later / f"{name}.rl")
+    assert (policy.action("in"), policy.action("out")) == ("yes", None)
+    with pytest.warns(rl.SupportWarning, match="fitted to"):
+        rl.estimate(log, policy, 1)

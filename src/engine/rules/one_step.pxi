@@ -20,7 +20,7 @@ cdef inline double double_q_value(const Agent* agent, int64_t half, int64_t stat
         action = nth_legal(agent, state, rank)
         best = action if own[action] > top else best
         top = max(top, own[action])
-    return half_of(agent, 1 - half)[pair_of(agent, state, best)] if n > 0 else agent.settings.dead_end_value
+    return half_of(agent, 1 - half)[pair_of(agent, state, best)] if n > 0 else dead_end_value(agent, state)
 
 
 cdef inline double next_value_of(Rule rule, Agent* agent, const Held* held, int64_t state) noexcept nogil:

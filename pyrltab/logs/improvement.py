@@ -1,0 +1,176 @@
+"""`rl.improve`: a policy that departs from the logger only where the log supports it."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab._typing import Array, Bools, Floats, Ints
+from pyrltab.logs import diagnostics
+from pyrltab.logs.advice import Advice, advise
+from pyrltab.logs.estimate import MIN_EFFECTIVE_EPISODES, Answer, Estimate, answer_question, checked_log
+from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
+from pyrltab.logs.experience import Experience
+from pyrltab.logs.intervals import Interval, margins
+from pyrltab.models.provenance import Provenance
+from pyrltab.solvers.results import ByLabel
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Improvement(ByLabel):
+    """The result of `rl.improve`. It can be passed wherever a policy is.
+
+    Attributes:
+        policy: (S, A) probabilities. They are the logger's wherever the log shows nothing better, and
+            uniform in a state that it never left.
+        gain: an `Estimate` of how much more the policy earns than the logger.
+        advice: (S,), the action that took the place of worse ones; -1 where there is no advice.
+        logged: (S, A), the logger's shares.
+        counts: (S, A), the rows that hold each pair.
+        advantage: (S,), by how much the advised action seemed to beat the logger's mix in that state.
+        states, actions: the log's labels.
+    """
+
+    policy: Floats
+    gain: Estimate
+    advice: Ints
+    logged: Floats
+    counts: Ints
+    advantage: Floats
+    gamma: float
+    _sources: tuple[Provenance, ...]
+
+    @property
+    def _is_unseen(self) -> Bools:
+        return np.asarray(~self.counts.any(axis=1))
+
+    def action(self, state: Any) -> Any:
+        """The label of the advised action; None where there is no advice, as in a state not in the log."""
+        at = self.states.find(state)
+        return None if at < 0 else self._label(self.advice[at])
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw what changed, and on how many rows. See `rl.plots.improvement`."""
+        from pyrltab.plots import improvement
+
+        return improvement(self, ax=ax, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the improvement to a file for `rl.load`."""
+        from pyrltab.saving import save
+
+        save(self, path)
+
+    def _of_advice(self, by_pair: Array) -> Array:
+        """Each state's entry for its advised action, or 0."""
+        return np.where(self.advice >= 0, by_pair[np.arange(len(by_pair)), self.advice], 0)
+
+    def _numbers(self) -> dict[str, Array]:
+        return {
+            "rows": self._of_advice(self.counts),
+            "state_rows": self.counts.sum(axis=1),
+            "old_share": self._of_advice(self.logged),
+            "new_share": self._of_advice(self.policy),
+            "advantage": self.advantage,
+        }
+
+    def _by_worth(self) -> Ints:
+        """The states with advice, from the one where it seems to gain most."""
+        advised = np.flatnonzero(self.advice >= 0)
+        return advised[np.argsort(-(self.counts.sum(axis=1) * self.advantage)[advised], kind="stable")]
+
+    def _instead_of(self, state: int) -> str:
+        dropped = np.flatnonzero(self.policy[state] < self.logged[state])
+        return "; ".join(str(self.actions[at]) for at in dropped.tolist())
+
+    def _columns(self) -> dict[str, Any]:
+        from pyrltab.logs.tables.coded import Coded
+
+        advised, codes = np.flatnonzero(self.advice >= 0), np.zeros(len(self.advice), np.int64)
+        texts: dict[str | None, int] = {None: 0}
+        codes[advised] = [texts.setdefault(self._instead_of(at), len(texts)) for at in advised.tolist()]
+        return (
+            super()._columns()
+            | {"action": self.advice, "instead_of": Coded(codes, list(texts))}
+            | self._numbers()
+        )
+
+    def __repr__(self) -> str:
+        advised, left = np.count_nonzero(self.advice >= 0), np.count_nonzero(~self._is_unseen)
+        return f"Improvement(advice in {advised:,} of the {left:,} states with rows, gain={self.gain!r})"
+
+
+def improve(experience: Experience, gamma: float, *, seed: int | None = 0) -> Improvement:
+    """A policy that is safe to follow in place of the logger, with an interval for what it gains.
+
+    In each state, the action with the best lower bound on its value takes the share of every action that
+    falls below that bound. The gain is cross-fitted: the same is done on each half of the episodes, and
+    judged on the other half. `seed` fixes the halves, and has no effect on the policy.
+    """
+    log, gamma = checked_log(experience, gamma, "improve")
+    if not log.has_actions:
+        raise ValueError("this log has no actions, so there is no policy to improve")
+    seed = None if seed is None else whole("seed", seed, 0, 2**128)
+    by_step, reweighted = diagnostics.endings_depend_on_step(log), diagnostics.propensities_tell_more(log)
+    fit = advise(log, gamma, by_step, reweighted)
+    gain = _gain(log, gamma, fit, by_step, reweighted, seed)
+    legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
+    policy = np.where(
+        log.counts.any(axis=1, keepdims=True), fit.policy, legal / legal.sum(axis=1, keepdims=True)
+    )
+    evidence = log.behavior_policy(), log.counts, fit.advantage
+    return Improvement(log.states, log.actions, policy, gain, fit.action, *evidence, gamma, log._sources)
+
+
+def _gain(
+    log: Experience, gamma: float, fit: Advice, by_step: bool, reweighted: bool, seed: int | None
+) -> Estimate:
+    """The halves' policies saw half the rows, and tend to gain less than the whole log's policy.
+
+    So the interval reaches up to that policy's gain on its own rows, which tends to be too high.
+    """
+    whole_log = answer_question(log, gamma, fit.policy, ~log._is_left, by_step=by_step)
+    method, episodes, interval = whole_log.method, len(log._offsets) - 1, Interval(CONFIDENCE, 400, seed)
+    own = _difference(whole_log)
+    halves = log.split(0.5, seed) if episodes > 1 else ()
+    if not halves or (gamma == 1 and not all(half.terminated.any() for half in halves)):
+        problem: str | None = "too few episodes terminate to fit a policy on some and judge it on others"
+        return Estimate(own.value, (-math.inf, math.inf), 0, episodes, method, CONFIDENCE, problem, by_step)
+    gains = []
+    for fitting, judging in (halves, halves[::-1]):
+        half = advise(fitting, gamma, by_step, reweighted)
+        behavior = judging.behavior_policy() if judging.behavior_probability is None else None
+        gains.append(
+            _difference(
+                answer_question(judging, gamma, half.policy, ~fitting._is_left, behavior, method, by_step)
+            )
+        )
+    value, size = np.mean([gain.value for gain in gains]), sum(gain.effective_sample_size for gain in gains)
+    problem = None if size >= MIN_EFFECTIVE_EPISODES else f"its effective sample size is {size:.1f} episodes"
+    low, high = -math.inf, math.inf
+    if problem is None:
+        # Each half shaped the policy that the other judges, so their errors may go together.
+        below, above = np.mean([margins(gain, interval) for gain in gains], axis=0)
+        low, high = value - below, max(value + above, own.value + margins(own, interval)[1])
+    shares = min(whole_log.terms.unknown, 1), whole_log.deferred_share
+    return Estimate(
+        float(value), (float(low), float(high)), size, episodes, method, CONFIDENCE, problem, by_step, *shares
+    )
+
+
+def _difference(answer: Answer) -> Terms:
+    """A policy's terms less the logger's. Where it wants an untried action, it is judged as the logger."""
+    own = answer.question
+    logger = Question(own.log, own.gamma, own.target, np.ones_like(own.defers), None)
+    logger.log_model = own.log_model
+    baseline = ESTIMATORS[answer.method](logger)
+    return answer.terms._replace(
+        numerators=answer.terms.numerators - baseline.numerators,
+        unknown=0.0,
+        weights=np.abs(answer.terms.weights - baseline.weights),
+    )
