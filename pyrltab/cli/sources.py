@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import pyrltab as rl
 from pyrltab._optional import require_gymnasium
 from pyrltab.logs.tables.formats import FORMATS
+from pyrltab.logs.tables.spelling import literals
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,7 @@ def _read_option(word: str) -> tuple[str, Any]:
     name, equals, text = word.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as encoding=cp1252, not {word!r}")
-    if name == "timestamp_parsers":
+    if name in ("timestamp_parsers", "true_values", "false_values"):
         return name, [text]
     return name, ast.literal_eval(text) if re.fullmatch(r"True|False|[1-9]\d*|0", text) else text
 
@@ -109,11 +110,13 @@ def _option(keyword: str) -> str:
 
 
 def _given_keywords(options: argparse.Namespace | None) -> dict[str, Any]:
-    given = {}
+    given: dict[str, Any] = {}
     for keyword in TABLE_OPTIONS:
         value = getattr(options, f"table_{keyword}", None)
         if keyword == "read_options" and value:
             given[keyword] = dict(value)
+        elif keyword in ("states", "actions") and value:
+            given[keyword] = literals(value)
         elif value is not None:
             given[keyword] = value[0] if value in ([False], ["never-left"]) else value
     return given

@@ -8,10 +8,11 @@ import numpy as np
 from pyrltab._checks import choice
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs.named_states import named_texts, terminal_states
-from pyrltab.logs.ordering import arrange
+from pyrltab.logs.ordering import arrange, skipped_steps
 from pyrltab.logs.tables.headings import simplified
 from pyrltab.logs.tables.labelling import EMPTY
 from pyrltab.logs.tables.reading import Table
+from pyrltab.logs.tables.spelling import is_empty
 from pyrltab.models.labels import Labels, as_labels
 
 HOW_EPISODES_END = (
@@ -28,6 +29,12 @@ STEP_SKIPPED = (
     'the step number jumps after this row. If rows are missing, pass gaps="cut" to cut the episode here. If '
     'the next row does follow from this one, pass gaps="join"'
 )
+UNKNOWN_ORDER = (
+    "the episode goes on in another part of the folder, and the parts' names do not say which comes first. "
+    "Name a column that orders the rows with time=, or take the parts in order of name with time=False"
+)
+NOT_A_WEIGHT = "; if the column does not count rows, pass weight=False"
+MANY_REWARDS = 20
 
 
 def read_log(
@@ -52,7 +59,7 @@ def read_log(
     rows = _Rows(table, wanted, ends, None if actions is None else as_labels("actions", actions))
     rows.read_states(states, ends, named)
     if "next_state" in table:
-        rows.end_given_transitions(terminal, ends)
+        rows.end_given_transitions(terminal, ends, gaps)
     elif _are_single_steps(table, wanted, terminal, ends):
         rows.terminated[:] = True
     else:
@@ -78,7 +85,8 @@ class _Rows:
         self.table, self.actions = table, actions
         needs_exact_order = "next_state" not in table or ends is not None
         arrangement = arrange(table, wanted["time"] is not None, needs_exact_order)
-        self.order, self.last, self.skips, self.overruled = arrangement
+        self.order, self.last, unsure, self.overruled = arrangement
+        self.unsure = unsure & (wanted["time"] is not False)
         self.reward = table.numbers("reward")[self.order]
         self.flags = {role: table.flags(role)[self.order] for role in ("terminated", "truncated")}
         self.terminated, self.truncated = (self.flags[role] == 1 for role in ("terminated", "truncated"))
@@ -134,7 +142,7 @@ class _Rows:
                 f"{self.table.heading('time')}; keep their order with time=False, or name it with time="
             )
 
-    def end_given_transitions(self, terminal: Any, ends: str | None) -> None:
+    def end_given_transitions(self, terminal: Any, ends: str | None, gaps: str | None) -> None:
         if terminal is not None:
             left = self.state if self.weight is None else self.state[self.weight != 0]
             is_terminal = terminal_states(terminal, self.states, left)
@@ -143,8 +151,26 @@ class _Rows:
             self.terminated |= is_terminal[self.next_state] & (self.next_state != EMPTY)
         if ends is not None and "episode" not in self.table:
             raise ValueError("ends= needs an episode column; name it with episode=")
+        if ends is not None:
+            self.require(~self.unsure, "episode", UNKNOWN_ORDER)
+        if gaps == "cut":
+            self.truncated |= skipped_steps(self.table, self.order, self._links(), gaps)
         self._close(self.last, terminal, ends)
         np.copyto(self.next_state, self.state, where=self.next_state == EMPTY)
+
+    def _links(self) -> Bools:
+        """The rows that another row of the same episode follows."""
+        links: Bools = ~(self.last | self.terminated | self.truncated)
+        links[-1] = False
+        return links
+
+    def _idle_rows(self) -> Bools:
+        """The rows with no action. Beside a written reward, a word such as None may be a real action."""
+        if "action" not in self.table:
+            return np.zeros(len(self.table), np.bool_)
+        marked = self.table.missing_rows("action", self.actions)[self.order]
+        empty = self.table.missing_rows("action", self.actions, is_empty)[self.order]
+        return np.where(np.isnan(self.reward) | (self.actions is not None), marked, empty)
 
     def link_to_next_rows(self, terminal: Any, ends: str | None, gaps: str | None) -> None:
         """Take each next state from the next row. A row that only shows a final state becomes `unused`."""
@@ -158,8 +184,7 @@ class _Rows:
         is_flagged = self.terminated | self.truncated
         stops = self.last | is_flagged
         is_unpaid = np.isnan(self.reward) | (self.reward == 0)
-        is_idle = "action" in self.table and self.table.missing_rows("action", self.actions)[self.order]
-        is_final = is_idle & is_unpaid & (stops | np.roll(is_flagged, 1))
+        is_final = self._idle_rows() & is_unpaid & (stops | np.roll(is_flagged, 1))
         is_left = ~is_final & ~self.last & (~is_flagged | _next(is_final))
         is_terminal = terminal_states(terminal, self.states, self.state[is_left])[self.state]
         self.require(
@@ -169,7 +194,9 @@ class _Rows:
         )
         is_final |= is_terminal
         is_left &= ~is_final
-        is_cut = self.skips & is_left & ~is_flagged & (gaps != "join")
+        role = "state" if "state" in self.table else "reward"
+        self.require(~(self.unsure & (is_left | ("episode" in self.table))), role, UNKNOWN_ORDER)
+        is_cut = skipped_steps(self.table, self.order, is_left & ~is_flagged, gaps)
         if gaps is None:
             self.require(~is_cut, "time", STEP_SKIPPED)
         is_left &= ~is_cut
@@ -177,7 +204,7 @@ class _Rows:
 
         is_open = ~is_left & ~is_final & ~self.terminated
         if ends is None:
-            self.require(~is_open | is_cut, "state" if "state" in self.table else "reward", NO_NEXT_STATE)
+            self.require(~is_open | is_cut, role, NO_NEXT_STATE)
         elif ends == "terminated":
             self.terminated |= is_open & ~self.truncated
         self.unused = is_final | (is_open & ~self.terminated)
@@ -204,10 +231,12 @@ class _Rows:
         if self.unused.all():
             raise ValueError("the table holds no transition: no episode has a second row")
         if self.weight is not None:
-            self._check_weights(self.weight, is_weight_named)
+            self._check_weights(self.weight)
         unused = self.unused
         self._require_numbers("reward", self.reward)
         actions, action = self._actions()
+        if self.weight is not None and not is_weight_named:
+            self._require_counted(self.weight, action)
         for role, flags in self.flags.items():
             self.require((flags != EMPTY) | unused, role)
         names = ("state", "reward", "next_state", "terminated", "truncated", "weight")
@@ -224,23 +253,38 @@ class _Rows:
     def _require_numbers(self, role: str, column: Floats) -> None:
         self.table.require_numbers(role, self._unsorted(np.isfinite(column) | self.unused))
 
-    def _check_weights(self, weight: Floats, is_named: bool) -> None:
-        """A row of weight 0 never happened, and becomes `unused`."""
-        table, heading = self.table, self.table.heading("weight")
-        # In a table of episodes, such a column is as likely to describe a patient or a parcel.
-        goes_on = ~(self.last | self.terminated | self.truncated | self.unused | _next(self.unused))[:-1]
-        has_episodes = "episode" in table or ("next_state" not in table and goes_on.any())
-        is_doubtful = "weight" in simplified(heading) or (weight[1:] != weight[:-1])[goes_on].any()
-        if has_episodes and is_doubtful and not is_named:
+    def _require_counted(self, weight: Floats, action: Ints) -> None:
+        """Unless the rows were aggregated, a column called `weight` or `count` may describe a patient."""
+        table, links, used = self.table, self._links(), ~self.unused
+        if simplified(table.heading("weight")) == "'rowweight'":
+            return
+        moves = np.column_stack([self.state, action, self.next_state, self.terminated, self.truncated])
+        move = np.unique(moves[used], axis=0, return_inverse=True)[1].ravel()
+        n_distinct = len(np.unique(np.column_stack([move, self.reward[used]]), axis=0))
+        is_chain = links.any() and (self.next_state == _next(self.state))[links].all()
+        # A short list of each state's outcomes in turn may form a chain by chance.
+        is_list = np.count_nonzero(np.diff(self.state)) + 1 == len(np.unique(self.state)) < len(table)
+        signs = {
+            "the rows have episode ids or times": "episode" in table or "time" in table,
+            "the rows follow one another as episodes": is_chain and not (is_list and "next_state" in table),
+            "two rows have the same transition and reward": n_distinct < len(move),
+            "it holds a fraction": (weight % 1 > 0).any(),
+            "it is 0 beside a reward": ((weight == 0) & np.isfinite(self.reward)).any(),
+            "rewards vary, but it is never 1": np.bincount(move).max() > MANY_REWARDS and 1 not in weight,
+        }
+        if sign := next(filter(signs.get, signs), None):
             raise ValueError(
-                f"if column {heading} says how many times each row happened, name it with weight=; if it "
-                "means something else, pass weight=False"
+                f"column {table.heading('weight')} may not count rows, since {sign}. If it says how many "
+                "times each row happened, name it with weight=; if not, pass weight=False"
             )
+
+    def _check_weights(self, weight: Floats) -> None:
+        """A row of weight 0 never happened, and becomes `unused`."""
         self._require_numbers("weight", weight)
-        self.require((weight >= 0) | self.unused, "weight", "it must not be negative")
+        self.require((weight >= 0) | self.unused, "weight", "it must not be negative" + NOT_A_WEIGHT)
         self.unused |= weight == 0
         if self.unused.all():
-            raise ValueError(f"the table holds no transition: column {heading} is 0 in every row")
+            raise ValueError(f"column {self.table.heading('weight')} is 0 in every row{NOT_A_WEIGHT}")
 
     def _actions(self) -> tuple[Labels, Ints]:
         table = self.table

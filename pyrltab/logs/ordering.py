@@ -1,7 +1,7 @@
 """The order of a log's rows: by episode, and then by time."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,16 +12,15 @@ from pyrltab._typing import Array, Bools, Ints
 from pyrltab.logs.tables.coded import Coded
 from pyrltab.logs.tables.headings import simplified
 from pyrltab.logs.tables.reading import Table
+from pyrltab.logs.tables.spelling import ANY_NUMBER
 
 SORT_BLOCK = 16_384
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+CLOCK = re.compile(r"(?=.)(?:(-?\d+) days?,? ?\+?)?(?:(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?)?")
 YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d?)(?:[-/](\d\d?))?(?=$|[T ])")
 
-NO_TIME = (
-    "a time must be a number or an ISO 8601 date. Give another format as in "
-    "read_options={'timestamp_parsers': ['%d/%m/%Y']}, or keep the rows' order with time=False"
-)
+NO_TIME = "times must be all numbers, ISO 8601 dates or times of day; time=False keeps the rows' order"
+OTHER_FORMAT = ". Give another format as in read_options={'timestamp_parsers': ['%d/%m/%Y']}"
 
 
 class Arrangement(NamedTuple):
@@ -29,51 +28,71 @@ class Arrangement(NamedTuple):
 
     Attributes:
         last: the final row of each episode id.
-        skips: the rows after which a step number is missing.
+        unsure: the rows of a folder that may or may not come just before the next one.
         overruled: the table's own order, if a time column that was found, and not named, changed it.
     """
 
     order: Ints | slice
     last: Bools
-    skips: Bools
-    overruled: Ints | slice | None = None
+    unsure: Bools
+    overruled: Ints | slice | None
 
 
 def arrange(table: Table, is_time_named: bool, needs_exact_order: bool) -> Arrangement:
-    last, skips = np.zeros((2, len(table)), np.bool_)
-    # Without episode ids, a column that merely has a usual name may be a counter that starts over.
-    has_time = "time" in table and ("episode" in table or is_time_named)
-    if "episode" not in table and not has_time:
-        return Arrangement(slice(None), last, skips)
-
+    last, unsure = np.zeros((2, len(table)), np.bool_)
     episode: Ints = np.zeros(len(table), np.int32)
-    n_episodes = 1
+    grouped: Ints | slice = slice(None)
     if "episode" in table:
         ids, (episode,) = table.labels(["episode"])
-        n_episodes = len(ids)
-    is_grouped = np.count_nonzero(episode[1:] != episode[:-1]) == n_episodes - 1
-    grouped = slice(None) if is_grouped else _sorted_rows(episode, None)
+        if np.count_nonzero(episode[1:] != episode[:-1]) >= len(ids):
+            grouped = _sorted_rows(episode, None)
     goes_on = np.diff(episode[grouped]) == 0
-    order, is_moved = grouped, False
-    if has_time:
+    order, is_moved, ties = grouped, False, goes_on
+    # Without episode ids, a column that merely has a usual name may be a counter that starts over.
+    if "time" in table and ("episode" in table or is_time_named):
         time = _times(table, table.column("time"))
         order, is_moved = _by_time(episode, time, grouped, goes_on)
         if time.dtype.kind == "f" and _ties(episode, time, order).any():
             time = _times(table, table.cells("time"))  # the digits that a float drops may tell them apart
             order, is_moved = _by_time(episode, time, grouped, goes_on)
-        heading, ties = simplified(table.heading("time")).strip("'"), _ties(episode, time, order)
-        is_counter = heading == "t" or "step" in heading
+        ties = _ties(episode, time, order)
         # Rows of one day may follow each other in the table's order, unless that order is shuffled.
-        if ties.any() and needs_exact_order and (is_moved or (is_counter and "next_state" not in table)):
+        if ties.any() and needs_exact_order and (is_moved or (_is_step(table) and "next_state" not in table)):
             problem = "an earlier row of the episode has the same time; time=False keeps the rows' order"
             raise table.fault(np.arange(len(table))[order][ties.argmax() + 1], "time", problem)
+        if not is_time_named and is_moved and time.dtype.kind == "m":
+            raise ValueError(
+                f"column {table.heading('time')} goes backwards, as durations may, or a clock at midnight; "
+                "name it with time= to sort by it, or keep the rows' order with time=False"
+            )
         if not is_time_named and (is_moved or ties.any()):
             _refuse_other_counters(table, episode, time, grouped, order)
-        goes_on = np.diff(episode[order]) == 0
-        if time.dtype.kind in "iuf" and "next_state" not in table and (is_counter or not is_time_named):
-            skips[:-1][goes_on] = _skips(np.diff(time[order])[goes_on], "step" in heading)
-    last[:-1], last[-1] = ~goes_on, "episode" in table
-    return Arrangement(order, last, skips, grouped if is_moved and not is_time_named else None)
+    if (runs := table.runs()) is not None:
+        unsure[:-1] = ties & (np.diff(runs[order]) != 0)
+    last[:-1], last[-1] = np.diff(episode[order]) != 0, "episode" in table
+    return Arrangement(order, last, unsure, grouped if is_moved and not is_time_named else None)
+
+
+def _is_step(table: Table) -> bool:
+    heading = simplified(table.heading("time"))
+    return heading == "'t'" or "step" in heading
+
+
+def skipped_steps(table: Table, order: Ints | slice, links: Bools, gaps: str | None) -> Bools:
+    """Which of the `links`, the sorted rows that lead to the next row, jump in step number."""
+    steps = table.numbers("time")[order] if "time" in table else np.array([np.nan])
+    if not (np.floor(steps) == steps).all():
+        if gaps == "cut":
+            raise ValueError('gaps="cut" needs a column of whole step numbers; name it with time=')
+        return np.zeros_like(links)
+    strides = np.diff(steps, append=steps[-1])
+    # Other whole numbers, such as 20240131 or Unix seconds, are moments.
+    counts_steps = steps.min() in (0, 1) and 2 * np.count_nonzero(strides[links] == 1) > links.sum()
+    if gaps == "join" or not (gaps or counts_steps or _is_step(table)):
+        return np.zeros_like(links)
+    return np.asarray(
+        links & ((strides < 0) | (strides > strides[links & (strides > 0)].min(initial=np.inf)))
+    )
 
 
 def _by_time(episode: Ints, time: Array, grouped: Ints | slice, goes_on: Bools) -> tuple[Ints | slice, bool]:
@@ -100,15 +119,6 @@ def _ties(episode: Ints, time: Array, order: Ints | slice) -> Bools:
     return ties
 
 
-def _skips(strides: Array, is_step_number: bool) -> Bools:
-    """The longer strides of a column that counts steps: it is so named, or it mostly rises by 1."""
-    counts_steps = is_step_number or 2 * np.count_nonzero(strides == 1) >= len(strides)
-    if not (len(strides) and counts_steps and (strides % 1 == 0).all()):
-        return np.zeros(len(strides), np.bool_)
-    skips: Bools = strides > max(strides.min(), 1)
-    return skips
-
-
 def _refuse_other_counters(
     table: Table, episode: Ints, time: Array, grouped: Ints | slice, order: Ints | slice
 ) -> None:
@@ -121,7 +131,7 @@ def _refuse_other_counters(
 
     if time.dtype.kind in "iu" and rises(time, order, by_one=True):
         return  # it is a counter itself
-    for name, column in table.other_columns("time"):
+    for name, column in table.other_columns("counter"):
         keys = _sort_keys(column) if isinstance(column, Coded) else column
         if keys is None or keys.dtype.kind == "b" or rises(keys, order):
             continue
@@ -135,13 +145,14 @@ def _refuse_other_counters(
 
 def _times(table: Table, column: Array | Coded) -> Array:
     """The time column as numbers or moments in the same order, with no digit lost."""
+    problem = NO_TIME + OTHER_FORMAT * table.source.is_text
     if not isinstance(column, Coded):
-        table.require(np.isfinite(column), "time", NO_TIME)
+        table.require(np.isfinite(column), "time", problem)
         return column
     keys = _sort_keys(column)
     if keys is None:
         kinds = column.spread((_moment(cell)[0] for cell in column.values), object)
-        raise table.fault(np.argmax((kinds == "") | (kinds != kinds[0])), "time", NO_TIME)
+        raise table.fault(np.argmax((kinds == "") | (kinds != kinds[0])), "time", problem)
     return keys
 
 
@@ -157,16 +168,16 @@ def _sort_keys(column: Coded) -> Array | None:
     ranks = {key: int(key) if is_whole else rank for rank, key in enumerate(sorted(set(moments.values())))}
     keys = np.zeros(len(column.values), np.int64)
     keys[held] = [ranks[key] for key in moments.values()]
-    return keys[column.codes].view(np.int64 if is_whole else "m8[ns]")
+    return keys[column.codes].view(np.int64 if is_whole else "m8[ns]" if kind == "clock" else "M8[ns]")
 
 
 def _moment(cell: Any) -> tuple[str, Any]:
     """A cell's kind, which is "" if it is no time, and an exact key. The default zone is UTC."""
-    if isinstance(cell, timedelta):
-        return "duration", cell
-    text = str(cell).strip().removesuffix(" UTC")
-    if NUMBER.fullmatch(text):
+    text = str(getattr(cell, "ordinal", cell)).strip().removesuffix(" UTC")  # a pandas period has a number
+    if ANY_NUMBER.fullmatch(text):
         return "number", Decimal(text)
+    if clock := CLOCK.fullmatch(text):
+        return "clock", tuple(map(Decimal, clock.groups("0")))
     text = YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3] or 1:0>2}", text, count=1)
     try:
         moment = datetime.fromisoformat(text)

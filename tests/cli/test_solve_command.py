@@ -99,6 +99,16 @@ def test_a_log_has_its_own_options(tmp_path):
     assert sources.read_table(rl.Experience.from_table, path, options).reward.tolist() == [1, 2]
 
 
+def test_labels_on_the_command_line_are_read_as_cells_are(tmp_path):
+    (path := tmp_path / "model.csv").write_text("x,y,a,nx,ny,p,r\n0,1,7,1,1,1,5\n")
+    parser = argparse.ArgumentParser()
+    sources.add_table_options(parser)
+    words = "--state x y --next-state nx ny --terminal (1,1) --actions 8 7"
+    options = parser.parse_args(words.split())
+    mdp = sources.read_table(rl.MDP.from_table, path, options)
+    assert (mdp.actions, rl.solve(mdp, 1).v.tolist()) == ([8, 7], [5, 0])
+
+
 def test_the_value_within_a_time_limit_is_shown_where_it_differs(capsys):
     assert main(["solve", "FrozenLake8x8-v1", "--gamma", "1"]) == 0
     assert "and the best 0.91322015; --horizon 200" in capsys.readouterr().out

@@ -49,6 +49,7 @@ def saved(tmp_path):
         CLEAN.replace("true", "TRUE").replace("false", "FALSE"),
         CLEAN.replace("true", "1").replace("false", "0"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",,\n") + ",,,,,,\n",
         CLEAN.replace("new", '"new"'),
         CLEAN.replace("false\n", "false\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -95,6 +96,16 @@ def test_the_same_result_however_the_file_was_saved(saved, text):
         (HEADER + "1.1,go,0,1.1,1\n1.10,go,0,1.1,1\n", "row 2, column 'state': '1.10' and '1.1'.*states="),
         (HEADER.replace(",", ";") + "1;go;0;2,0;0\n2;go;0;;1\n", "'2,0' and '2'"),
         (HEADER + f"1,go,0,{2.0**60},0\n{2**60},go,0,,1\n", "row 1, column 'next_state'.*lost digits"),
+        (HEADER + "01,go,0,2,0\n02,go,0,3,1\n", "'2' and '02'.*states="),
+        *(
+            (HEADER + f"{one},go,0,{other},0\n{other},go,0,,1\n", "may or may not be one label.*states=")
+            for one, other in (("+1", "1"), (".5", "0.5"), ("1e3", "1000"))
+        ),
+        *(
+            (CLEAN.replace("stay", marker), "row 2, column 'action'.*missing value.*actions=")
+            for marker in (".", "?", "Null", "NAN", "na", "#NULL!")
+        ),
+        (HEADER + "1,go,0,-,0\n2,go,0,3,1\n", "row 1, column 'next_state': '-' looks like a missing value"),
         (HEADER, "no rows"),
         ("date," + HEADER, "no rows"),
         ("", "empty"),
@@ -116,7 +127,10 @@ def test_a_message_names_the_cause(saved, content, message):
         (["0.0", "-0.0"], [0]),
         (["true", "1"], ["1", "true"]),
         (["0e12", "0e34", "9e30"], ["0e12", "0e34", "9e30"]),
-        (["(0, 1)", "(0, None)", "(0,1)"], ["(0,1)", (0, 1), (0, None)]),
+        (["(0, 1)", "(0, None)", "(0,1)"], [(0, 1), (0, None)]),
+        (["-inf", "1.5", "inf"], [-np.inf, 1.5, np.inf]),
+        (["inf", "sus"], ["inf", "sus"]),
+        (["1,1", "1,10"], ["1,1", "1,10"]),
         ([f"{2**60}.0", f"{2**60 + 1}.0"], [2**60, 2**60 + 1]),
         (["0.5", "10", "2"], [0.5, 2, 10]),
         (["true", "TRUE", "False"], [False, True]),
@@ -155,6 +169,34 @@ def test_read_options_go_to_the_library(saved):
     assert rows_of(log) == [(1, 0, 1.5, 2, False, False), (2, 0, 2.5, 2, True, False)]
     wide = saved(CLEAN.encode("utf-16"))
     assert rows_of(rl.Experience.from_table(wide, read_options={"encoding": "utf-16"})) == ROWS
+
+
+def test_a_point_is_refused_beside_a_decimal_comma(saved):
+    path = saved("state;reward;done\na;900;1\nb;1.234;1\n")
+    with pytest.raises(ValueError, match="row 2: the reward '1.234' has a point"):
+        rl.Experience.from_table(path, read_options={"decimal_point": ","})
+
+
+def test_a_date_format_applies_to_dates_that_look_like_integers(saved):
+    path = saved("episode,date,state,reward\n1,01022024,c,3\n1,30012024,a,1\n1,31012024,b,2\n")
+    log = rl.Experience.from_table(path, ends="terminated", read_options={"timestamp_parsers": ["%d%m%Y"]})
+    assert log.reward.tolist() == [1, 2, 3]
+
+
+def test_types_and_flag_words_of_the_user_join_ours(saved):
+    path = saved(CLEAN.replace("true", "WAHR").replace("false", "FALSCH"))
+    options = {"true_values": ["WAHR"], "false_values": ["FALSCH"], "column_types": {"reward": "float32"}}
+    assert rows_of(rl.Experience.from_table(path, read_options=options)) == ROWS
+    path, options = saved("state,reward,done\n01,1,0\n2,1,1\n"), {"column_types": {"state": pa.int8()}}
+    for declared in (None, [1, 2]):
+        assert rl.Experience.from_table(path, states=declared, read_options=options).states == [1, 2]
+
+
+def test_quoted_cells_may_follow_a_space_and_be_long(saved):
+    limit, note = csv.field_size_limit(), "x\n" * 70_000
+    text = f'state, action, reward, done, note\n"a, ""b""", "x, y", "1", 1, "{note}"\n'
+    assert rows_of(rl.Experience.from_table(saved(text))) == [('a, "b"', "x, y", 1, 'a, "b"', True, False)]
+    assert csv.field_size_limit() == limit
 
 
 @pytest.mark.parametrize(
@@ -215,6 +257,55 @@ def test_parquet_parts_come_in_order_and_subfolders_are_columns(tmp_path):
     log = rl.Experience.from_table(tmp_path, ends="terminated")
     rewards = [episode.reward.tolist() for episode in log.episodes]
     assert rewards == [[0, 1.5, 2, 3.5, 4, 5.5], [6, 7.5, 8, 9.5, 10, 11.5]]
+
+
+@pytest.mark.parametrize(("cells", "labels"), [(["007", "7"], ["007", "7"]), (["10", "9"], [9, 10])])
+def test_the_names_of_subfolders_are_labelled_as_cells_are(tmp_path, cells, labels):
+    rows = pd.DataFrame({"episode": ["01", "1"], "state": cells, "reward": [1, 2]})
+    rows.to_parquet(tmp_path, partition_cols=["episode", "state"])
+    log = rl.Experience.from_table(tmp_path, ends="terminated")
+    assert (log.states, len(log.episodes)) == (labels, 2)
+
+
+@pytest.mark.parametrize("columns", [{"episode": 1}, {"done": [0, 0, 1]}])
+def test_an_episode_across_parts_needs_a_known_order(tmp_path, columns):
+    rows = pd.DataFrame({"n": [1, 2, 3], "state": list("abc"), "reward": [1, 2, 3]} | columns)
+    rows.assign(month=["Jan", "Feb", "Mar"]).to_parquet(tmp_path / "named", partition_cols=["month"])
+    (tmp_path / "random").mkdir()
+    for at, name in enumerate(["f3a9", "0c7e", "b41d"]):
+        rows[at : at + 1].to_parquet(tmp_path / "random" / f"{name}.parquet")
+    for folder in (tmp_path / "named", tmp_path / "random"):
+        with pytest.raises(ValueError, match="which comes first.*time="):
+            rl.Experience.from_table(folder, ends="terminated")
+        assert rl.Experience.from_table(folder, ends="terminated", time="n").reward.tolist() == [1, 2, 3]
+    by_name = rl.Experience.from_table(tmp_path / "named", ends="terminated", time=False)
+    assert by_name.reward.tolist() == [2, 1, 3]
+
+
+def test_each_part_keeps_its_own_types(tmp_path):
+    rows = pl.DataFrame({"day": [9, 10], "state": ["a", "b"], "reward": [1, 2], "done": [0, 1]})
+    rows.write_parquet(tmp_path / "days", partition_by="day")
+    (tmp_path / "mixed").mkdir()
+    rows[0].cast({"state": pl.Categorical, "done": bool}).write_parquet(tmp_path / "mixed" / "0.parquet")
+    rows[1].write_parquet(tmp_path / "mixed" / "1.parquet")
+    for name in ("days", "mixed"):
+        log = rl.Experience.from_table(tmp_path / name)
+        assert rows_of(log) == [("a", 0, 1, "b", False, False), ("b", 0, 2, "b", True, False)]
+
+
+def test_our_own_parts_keep_their_labels(tmp_path):
+    logs = [log_of((0, 0, 1, 1, 1), states=own) for own in (["a", "NA"], ["-x", (1, 2)], [1, 2])]
+    for at, log in enumerate(logs):
+        log.to_table(tmp_path / f"{at}.parquet")
+    assert rows_of(rl.Experience.from_table(tmp_path)) == [row for log in logs for row in rows_of(log)]
+
+
+def test_periods_are_times(tmp_path):
+    rows = pd.DataFrame({"episode": 1, "state": [2, 1], "reward": [2, 1]})
+    rows["date"] = pd.PeriodIndex(["2024Q1", "2023Q4"], freq="Q")
+    rows.to_parquet(tmp_path / "log.parquet")
+    for source in (rows, tmp_path / "log.parquet"):
+        assert rl.Experience.from_table(source, ends="terminated").reward.tolist() == [1, 2]
 
 
 def test_state_and_next_state_share_one_type(saved):
@@ -319,6 +410,22 @@ def test_any_labels_read_back(tmp_path_factory, name, labels):
     log.to_table(path)
     for declared in ({}, {"states": labels, "actions": labels}):
         assert repr(rows_of(rl.Experience.from_table(path, **declared))) == repr(rows_of(log))
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_huge_floats_read_back_and_none_is_not_written(tmp_path, name):
+    log = log_of((0, 0, 0, 1, 0), (1, 0, 0, 2, 1), states=[1e20, np.inf, 0.5])
+    log.to_table(tmp_path / name)
+    assert rows_of(rl.Experience.from_table(tmp_path / name)) == rows_of(log)
+    with pytest.raises(ValueError, match="state label None"):
+        log_of((0, 0, 0, 1, 1), states=[None, "a"]).to_table(tmp_path / name)
+
+
+def test_empty_text_in_a_frame_is_a_label_once_it_is_listed():
+    log = log_of((0, 0, 0, 1, 1), states=["", "a"])
+    with pytest.raises(ValueError, match="'' looks like a missing value.*states="):
+        rl.Experience.from_table(log.to_columns())
+    assert rows_of(rl.Experience.from_table(log.to_columns(), states=log.states)) == rows_of(log)
 
 
 def test_a_suffix_is_honoured_or_refused(tmp_path):

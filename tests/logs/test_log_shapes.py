@@ -1,5 +1,7 @@
 """The shapes that logs come in, and how their episodes end."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -185,6 +187,65 @@ def test_skipped_steps_are_cut_or_joined_on_request(heading):
     assert rewards(columns, gaps="join") == rewards(columns | {heading: [0, 4, 8, 12]}) == [1, 2, 4, 5]
     cut = [("a", 0, 1, "b", False, True), ("d", 0, 4, "e", False, False), ("e", 0, 5, "e", True, False)]
     assert read(columns, ends="terminated", gaps="cut") == cut
+
+
+FOUR = {"episode": [1] * 4, "state": list("abcd"), "reward": [1, 2, 3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "kept"),
+    [
+        ({"week": [0, 1, 2, 5]}, {"time": "week"}, [1, 2, 4]),
+        ({"t": [0, 1, 3, 5]}, {}, [1, 4]),
+        ({"step": [0, 1, 4, 5], "done": [0, 0, 0, 1]}, {"episode": False}, [1, 3, 4]),
+    ],
+)
+def test_skips_are_reported_however_the_steps_were_found(columns, options, kept):
+    with pytest.raises(ValueError, match="gaps="):
+        rewards(FOUR | columns, **options)
+    assert rewards(FOUR | columns, gaps="cut", **options) == kept
+
+
+def test_a_cut_that_is_asked_for_is_made_or_refused():
+    years = FOUR | {"date": [2020, 2021, 2023, 2024]}
+    assert rewards(years, gaps="cut") == [1, 3, 4]
+    log = rl.Experience.from_table(years | {"next_state": list("bcde")}, ends="terminated", gaps="cut")
+    assert log.truncated.tolist() == [False, True, False, False]
+    for columns in (FOUR, FOUR | {"date": ["2024-01", "2024-02", "2024-04", "2024-05"]}):
+        with pytest.raises(ValueError, match="whole step numbers"):
+            rewards(columns, gaps="cut")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [[20240130, 20240131, 20240201, 20240202], [202311, 202312, 202401, 202402], 1.7e9 + np.r_[:3, 9]],
+)
+def test_moments_written_as_integers_are_not_step_numbers(times):
+    assert rewards(FOUR | {"timestamp": times}) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["10:00:00", "08:30:00", "09:00:00"],
+        ["10:00", "8:30", "9:00"],
+        [datetime.time(10), datetime.time(8), datetime.time(9)],
+        pd.to_timedelta([240, 3, 48], "h"),
+    ],
+)
+def test_times_of_day_and_durations_sort_only_when_named(tmp_path, times):
+    frame = pd.DataFrame(SHUFFLED | {"time": times})
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    assert rewards(frame.iloc[[1, 2, 0]]) == [1, 2, 3]
+    for source in (frame, pl.from_pandas(frame), tmp_path / "log.csv"):
+        assert rewards(source, time="time") == [1, 2, 3]
+        with pytest.raises(ValueError, match="midnight.*time=False"):
+            rewards(source)
+
+
+def test_a_frame_is_not_told_to_use_read_options():
+    with pytest.raises(ValueError, match="time=False keeps the rows' order$"):
+        rewards(IN_ORDER | {"date": ["01/02/2024"] * 3})
 
 
 def test_each_row_of_a_bandit_log_is_an_episode():

@@ -153,7 +153,7 @@ def test_a_placeholder_is_no_state(source, following, placeholder):
         assert (log.states, rl.batch_td(log, 1).tolist()) == ([1, 2, 3], [3, 2, 1])
 
 
-def test_named_endings_are_states(source):
+def test_endings_among_numbers_are_states_once_they_are_named(source):
     columns = {
         "state": [1, 2, 2],
         "reward": [0, 1, 0],
@@ -161,6 +161,8 @@ def test_named_endings_are_states(source):
         "done": [0, 1, 1],
     }
     log = rl.Experience.from_table(source(columns))
+    assert (log.states, rl.batch_td(log, 1).tolist()) == ([1, 2], [0.5, 0.5])
+    log = rl.Experience.from_table(source(columns), terminal=["won", "lost"])
     assert (log.states, rl.batch_td(log, 1).tolist()) == (["1", "2", "lost", "won"], [0.5, 0.5, 0, 0])
 
 
@@ -170,6 +172,15 @@ def test_declared_labels_are_literal(source, actions):
     with pytest.raises(ValueError, match="column 'action'.*actions="):
         rl.Experience.from_table(columns)
     assert rl.Experience.from_table(columns, actions=actions).action.tolist() == [0, 1]
+
+
+def test_an_action_called_none_is_not_deleted(source):
+    columns = {"episode": [1, 1, 2, 2], "state": list("abab"), "action": ["drug", "None", "drug", "drug"]}
+    table = source(columns | {"reward": [1, 0, 1, -5], "done": [0, 1, 0, 1]})
+    with pytest.raises(ValueError, match="row 2, column 'action'.*actions="):
+        rl.Experience.from_table(table)
+    assert rl.Experience.from_table(table, actions=["drug", "None"]).reward.tolist() == [1, 0, 1, -5]
+    assert rl.Experience.from_table(table, actions=["drug"]).reward.tolist() == [1, 1, -5]
 
 
 def test_ids_may_differ_in_case_but_not_be_missing(source):

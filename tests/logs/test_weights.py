@@ -46,7 +46,7 @@ def test_weights_are_saved_exported_and_joined(tmp_path):
     log = weighted(plain, [2.5])
     log.save(tmp_path / "log.rl")
     assert rl.load(tmp_path / "log.rl").weight.tolist() == [2.5]
-    assert rl.Experience.from_table(log.to_columns()).weight.tolist() == [2.5]
+    assert rl.Experience.from_table(weighted(plain, [3]).to_columns()).weight.tolist() == [3]
     assert ((plain + log).weight.tolist(), (plain + plain).weight) == ([1, 2.5], None)
 
 
@@ -86,3 +86,37 @@ def test_a_patients_weight_or_blood_count_is_not_taken_for_one(column):
     with pytest.raises(ValueError, match="weight=False"):
         rl.Experience.from_table(visits, ends="terminated")
     assert rl.Experience.from_table(visits, ends="terminated", weight=False).weight is None
+
+
+def moves(state, next_state, reward, done):
+    return {"state": list(state), "next_state": list(next_state), "reward": reward, "done": done}
+
+
+@pytest.mark.parametrize("heading", ["weight", "count"])
+@pytest.mark.parametrize(
+    ("columns", "weight", "sign"),
+    [
+        (moves("aa", "bb", [1, 1], [1, 1]), [50, 150], "same transition and reward"),
+        (moves("aa", "bc", [1, 0], [1, 1]), [70.5, 80], "fraction"),
+        (moves("aa", "bc", [1, 0], [1, 1]), [0, 2], "0 beside a reward"),
+        (moves("aba", "bcc", [1, 2, 1], [0, 1, 1]), [70, 70, 120], "follow one another"),
+        (moves("aa", "bc", [1, 0], [1, 1]) | {"date": ["2024-01-01"] * 2}, [70, 80], "times"),
+        ({"state": list("ab"), "reward": [1, 2], "done": [0, 1]}, [70, 70], "follow one another"),
+        (moves("a" * 30, "b" * 30, np.arange(30) / 7, [1] * 30), list(range(60, 90)), "never 1"),
+    ],
+)
+def test_a_table_that_was_not_aggregated_is_asked_about(heading, columns, weight, sign):
+    with pytest.raises(ValueError, match=f"{sign}.*weight=False"):
+        rl.Experience.from_table(columns | {heading: weight})
+    named = rl.Experience.from_table(columns | {heading: weight}, weight=heading)
+    found = rl.Experience.from_table(columns | {"row_weight": weight})
+    assert named.weight.tolist() == found.weight.tolist() == list(filter(None, weight))
+
+
+@pytest.mark.parametrize("heading", ["weight", "count"])
+def test_aggregated_rows_need_no_keyword(heading):
+    funnel = moves("vvcc", "lcbl", [0, 0, 1, 0], [1, 0, 1, 1]) | {heading: [900, 100, 30, 70]}
+    log = rl.Experience.from_table(funnel)
+    assert rl.batch_td(log, 1)[log.states.index("v")] == pytest.approx(0.03)
+    pulls = {"action": list("xx"), "reward": [1, 0], heading: [10, 30]}
+    assert rl.batch_td(rl.Experience.from_table(pulls, state=False), 1).tolist() == [0.25]

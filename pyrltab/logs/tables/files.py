@@ -5,17 +5,25 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
 
 from pyrltab._optional import require
 from pyrltab.logs.tables import spelling
-from pyrltab.logs.tables.coded import Coded
+from pyrltab.logs.tables.coded import Coded, code_cells
 from pyrltab.logs.tables.csv_file import CsvFile
 from pyrltab.logs.tables.formats import format_of, named_errors, text_lines
-from pyrltab.logs.tables.frames import Source, as_coded, open_frame, range_index
+from pyrltab.logs.tables.frames import Source, as_array, as_coded, open_frame, range_index
 
 JSON_BATCH = 4096
+RESTORERS = {b"spelled": spelling.restore, b"text": spelling.Exact}
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# The numbers in a part's path that say where it belongs: those of the calendar, and of the file itself.
+ORDINALS = re.compile(r"\b(?:year|month|week|day|hour)=\d+/|\d+(?=[^/]*$)")
 
 
 def open_file(given: str | os.PathLike[str], options: Mapping[str, Any]) -> Source:
@@ -33,7 +41,9 @@ def open_file(given: str | os.PathLike[str], options: Mapping[str, Any]) -> Sour
         if kind == "csv":
             file = CsvFile(path, options)
             return Source(path.name, file.names, file.read, is_text=True)
-        return _open_json(path, options) if kind == "json" else _open_parts(path, kind)
+        if kind == "json":
+            return _open_json(path, options)
+        return _open_folder(path) if path.is_dir() else _open_part(path, kind)[0]
 
 
 def _open_json(path: Path, options: Mapping[str, Any]) -> Source:
@@ -62,30 +72,22 @@ def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
     return row
 
 
-def _open_parts(path: Path, kind: str) -> Source:
-    """A Parquet or Feather file, or a folder of parts. A subfolder such as `day=3` gives a column."""
+def _open_part(path: Path, kind: str) -> tuple[Source, int]:
+    """A Parquet or Feather file, and its number of rows."""
     arrow, datasets = require("pyarrow", "tables"), require("pyarrow.dataset", "tables")
-    parts = datasets.dataset(str(path), format=kind, partitioning="hive" if path.is_dir() else None)
-    if not parts.files:
-        raise ValueError(f"the folder {path.name} holds no Parquet file")
-    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    schema = arrow.unify_schemas(schemas, promote_options="permissive")
-    layout, scan = parts.format, None
+    file, scan = datasets.dataset(str(path), format=kind), None
+    schema, size = file.schema, file.count_rows()
     if kind == "parquet":  # whose text is already coded, and is quickest to read that way
         texts = [field.name for field in schema if field.type in ("string", "large_string")]
-        layout = datasets.ParquetFileFormat(dictionary_columns=texts)
+        file = datasets.dataset(str(path), format=datasets.ParquetFileFormat(dictionary_columns=texts))
         scan = datasets.ParquetFragmentScanOptions(page_checksum_verification=True)
-        coded = arrow.dictionary("int32", "string")
-        schema = arrow.schema([field.with_type(coded) if field.name in texts else field for field in schema])
-    index = {} if path.is_dir() else range_index(schemas[0], parts.count_rows())
-    in_order = sorted(parts.get_fragments(), key=lambda part: _padded(part.path))
-    fragments = [layout.make_fragment(own.path, own.filesystem, own.partition_expression) for own in in_order]
-    parts, names = datasets.FileSystemDataset(fragments, schema, layout), [*schema.names, *index]
+    index = range_index(schema, size)
+    names = [*schema.names, *index]
 
     def read(places: Mapping[int, str]) -> list[Any]:
         with named_errors(path):
             stored = [names[at] for at in places if at < len(schema)]
-            scanner = parts.scanner(stored, fragment_scan_options=scan)
+            scanner = file.scanner(stored, fragment_scan_options=scan)
             # Ctrl-C is heeded between batches.
             table = arrow.Table.from_batches(scanner.to_batches(), scanner.projected_schema)
             table.validate(full=kind == "feather")  # nothing else checks its offsets and codes
@@ -94,7 +96,44 @@ def _open_parts(path: Path, kind: str) -> Source:
             for at in places
         ]
 
-    return Source(path.name, names, read)
+    return Source(path.name, names, read), size
+
+
+def _open_folder(path: Path) -> Source:
+    """Each Parquet part keeps its own types. A subfolder such as `day=3` gives a column."""
+    found = require("pyarrow.dataset", "tables").dataset(str(path), format="parquet").files
+    files = [Path(file).relative_to(path) for file in sorted(found, key=_padded)]
+    if not files:
+        raise ValueError(f"the folder {path.name} holds no Parquet file")
+    parts, sizes = zip(*(_open_part(path / file, "parquet") for file in files), strict=True)
+    keys = [dict(re.findall("([^/=]+)=([^/]*)/", file.as_posix())) for file in files]
+    names = list(dict.fromkeys(itertools.chain(*(part.names for part in parts), *keys)))
+
+    def column(name: str, role: str) -> Any:
+        texts = list({own[name] for own in keys if name in own} - {NO_PARTITION})
+        cells = dict(zip(texts, spelling.literals(list(map(unquote, texts))), strict=True))
+        pieces = [
+            part.read({part.names.index(name): role})[0]
+            if name in part.names
+            else Coded(np.zeros(size, np.int32), [cells.get(own.get(name))])
+            for part, size, own in zip(parts, sizes, keys, strict=True)
+        ]
+        return _joined(pieces)
+
+    runs = np.repeat(code_cells([ORDINALS.sub("", file.as_posix()) for file in files]).codes, sizes)
+    return Source(
+        path.name, names, lambda places: [column(names[at], places[at]) for at in places], runs=runs
+    )
+
+
+def _joined(pieces: list[Any]) -> Any:
+    arrays = [array for array in map(as_array, pieces) if array is not None]
+    if len(arrays) == len(pieces) and len({array.dtype for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    coded = list(map(as_coded, pieces))
+    starts = itertools.accumulate((len(values) for _, values in coded), initial=0)
+    codes = np.concatenate([own + start for (own, _), start in zip(coded, starts, strict=False)])
+    return Coded(codes, [value for _, values in coded for value in values])
 
 
 def _padded(name: str) -> str:
@@ -104,14 +143,12 @@ def _padded(name: str) -> str:
 
 def _as_written(column: Any, field: Any) -> Any:
     """`to_table` notes how it stored a column of labels, so nothing about them is in doubt."""
-    stored = (field.metadata or {}).get(b"pyrltab")
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return column.combine_chunks().storage  # the periods' numbers, as without pandas
+    restore: Any = RESTORERS.get((field.metadata or {}).get(b"pyrltab", b""))
     if field.type == "binary":  # as some databases store text
-        codes, cells = as_coded(column)
-        return Coded(
-            codes, [cell if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
-        )
-    if stored is None:
+        restore = partial(bytes.decode, errors="backslashreplace")
+    if restore is None:
         return column
     codes, cells = as_coded(column)
-    restore = spelling.restore if stored == b"spelled" else spelling.Exact
     return Coded(codes, [None if cell is None else restore(cell) for cell in cells])

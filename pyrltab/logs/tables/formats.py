@@ -41,12 +41,13 @@ def named_errors(path: Path) -> Iterator[None]:
         raise kind(f"{path.name} cannot be read: {error}") from error
 
 
-def byte_stream(path: Path) -> Any:
-    """Decompression fails on an archive that is cut short, or whose checksum is wrong."""
-    return require("pyarrow", "tables").input_stream(str(path), format_of(path)[1])
+def byte_stream(path: Path, options: Mapping[str, Any]) -> Any:
+    """The text as UTF-8. Decompression fails on an archive that is cut short, or whose checksum is wrong."""
+    arrow = require("pyarrow", "tables")
+    stream = arrow.input_stream(str(path), format_of(path)[1])
+    return arrow.transcoding_input_stream(stream, options.get("encoding", "utf-8"), "utf-8")
 
 
 def text_lines(path: Path, options: Mapping[str, Any]) -> Iterator[str]:
-    with io.TextIOWrapper(byte_stream(path), options.get("encoding", "utf-8"), newline="") as file:
-        lines = itertools.chain([file.readline().removeprefix("\ufeff")], file)
-        yield from itertools.islice(lines, options.get("skip_rows", 0), None)
+    with io.TextIOWrapper(byte_stream(path, options), "utf-8-sig", newline="") as file:
+        yield from itertools.islice(file, options.get("skip_rows", 0), None)

@@ -12,12 +12,16 @@ from pyrltab.logs.tables.coded import Coded, code_array, code_cells
 
 
 class Source(NamedTuple):
-    """`read` takes {position: role} and gives those columns. `is_text` says that labels have no types."""
+    """`read` takes {position: role} and gives those columns. `is_text` says that labels have no types.
+
+    In a folder, `runs` has a number for each row. The order is known only among rows with the same number.
+    """
 
     title: str
     names: list[Any]
     read: Callable[[Mapping[int, str]], Sequence[Any]]
     is_text: bool = False
+    runs: Array | None = None
 
 
 def open_frame(frame: Any, title: str = "the table") -> Source:

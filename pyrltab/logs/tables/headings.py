@@ -20,10 +20,11 @@ USUAL_NAMES = {
     "behavior_probability": "behaviour_probability behavior_prob behaviour_prob action_probability "
     "action_prob propensity propensity_score pscore",
     "probability": "probabilities prob p",
-    "weight": "weights count counts",
+    "weight": "weights count counts row_weight",
 }
 SEVERAL_COLUMNS = ("state", "next_state", "action", "episode")
-NUMERIC_ROLES = ("reward", "probability", "behavior_probability", "weight", "time")
+TIME_ROLES = ("time", "counter")  # any other column may be a counter, against which the time is checked
+NUMERIC_ROLES = ("reward", "probability", "behavior_probability", "weight", *TIME_ROLES)
 TITLE_ADVICE = "If there is a title above the header, skip its lines with read_options={'skip_rows': 1}"
 
 

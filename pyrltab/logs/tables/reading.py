@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -83,6 +83,9 @@ class Table:
     def column(self, role: str) -> Array | Coded:
         return self._columns[self._places[role][0]]
 
+    def runs(self) -> Array | None:
+        return None if self.source.runs is None else self.source.runs[self._kept]
+
     def heading(self, role: str) -> str:
         return ", ".join(repr(self.source.names[at]) for at in self._places[role])
 
@@ -132,11 +135,13 @@ class Table:
     def _parts(self, role: str) -> list[Coded]:
         return [as_coded(self._columns[at]) for at in self._places[role]]
 
-    def missing_rows(self, role: str, declared: Labels | None) -> Bools:
+    def missing_rows(
+        self, role: str, declared: Labels | None, test: Callable[[Any], bool] = is_missing
+    ) -> Bools:
         """Where a cell is empty, or holds a marker such as NA that is not declared to be a label."""
 
         def is_absent(cell: Any) -> bool:
-            return is_missing(cell) and cell not in (declared or ())
+            return test(cell) and cell not in (declared or ())
 
         return np.asarray(np.any([part.flagged(is_absent) for part in self._parts(role)], axis=0))
 

@@ -1,24 +1,26 @@
 """How labels are spelled in a CSV file, which has no types and may be opened in a spreadsheet."""
 
 import ast
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
 # A spreadsheet takes a cell with one of these in front for a formula, and one with an apostrophe for text.
 FORMULA_MARKS = ("=", "+", "-", "@")
 TEXT_MARK = "'"
-BOOLEANS = {"true": True, "false": False}
+CONSTANTS = {"true": True, "false": False, "inf": float("inf"), "-inf": -float("inf")}
 # An exponent needs a sign or a decimal point, since hexadecimal ids often look like 12e34.
-NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,300}))(?:\.0+|(\.[0-9]+(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+))?")
-# How R, pandas, databases and spreadsheets write a missing value.
-MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
-# These too stand for nothing, if they occur only where no label is needed.
-FILLERS = MISSING | {"-", "--", "?", "."}
+PLAIN_NUMBER = re.compile(
+    r"(-?(?:0|[1-9][0-9]{0,300}))(?:\.0+|(\.[0-9]+(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+))?"
+)
+ANY_NUMBER = re.compile(r"[-+]?(?!0+e)(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+# How R, pandas, Stata, databases and spreadsheets write a missing value. "none" and "Nat" are plain words.
+MISSING = re.compile(r"None|NaT|(?i:#?n/a|<na>|nan?|null|#(null|value|ref|num|div/0)!)|\\N|[.?]?")
+EXACT_FLOATS = 2**53
 
 
 class Exact(str):
@@ -30,25 +32,42 @@ def is_empty(cell: Any) -> bool:
 
 
 def is_missing(cell: Any) -> bool:
-    return is_empty(cell) or (type(cell) is str and cell.strip() in MISSING)
+    return cell is None or (type(cell) is str and bool(MISSING.fullmatch(cell.strip())))
+
+
+def is_filler(text: str) -> bool:
+    """Dashes too stand for nothing, where no label is needed or the labels are numbers."""
+    return text in ("-", "--") or bool(MISSING.fullmatch(text))
+
+
+def is_rounded(value: Any) -> bool:
+    return type(value) is float and EXACT_FLOATS <= abs(value) < 2**128
 
 
 def literal(text: str) -> Any:
     """The number, boolean or tuple that `text` spells, or else None. A code such as "01" is no number."""
-    if match := NUMBER.fullmatch(text):
+    if match := PLAIN_NUMBER.fullmatch(text):
         value = float(text) if match[2] else int(match[1])
-        return value if abs(value) < math.inf else None
+        return None if value in (CONSTANTS["inf"], CONSTANTS["-inf"]) else value
     if text.startswith("(") and len(text) < 10_000:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             value = ast.literal_eval(text)
-            return value if isinstance(value, tuple) and repr(value) == text and value in {value} else None
-    return BOOLEANS.get(text.lower())
+            is_plain = repr(value).replace(" ", "") == text.replace(" ", "")
+            return value if isinstance(value, tuple) and is_plain and value in {value} else None
+    return CONSTANTS.get(text.lower())
 
 
-def look(label: Any) -> str:
-    """What labels share if they differ only in case, outer spaces, a ".0", or how a character is encoded."""
+def literals(texts: Sequence[str]) -> Sequence[Any]:
+    """What the texts spell, if each spells something different, and otherwise the texts."""
+    values = list(map(literal, texts))
+    return values if None not in values and len(set(values)) == len(set(texts)) else texts
+
+
+def look(label: Any) -> Any:
+    """What labels share if they differ only in case, outer spaces, encoding, or a number's spelling."""
     text = normalize("NFC", str(label)).replace("\xa0", " ").strip().casefold()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
+    number = re.sub(r",0+$", "", text)
+    return Decimal(number) if ANY_NUMBER.fullmatch(number) else text
 
 
 def _is_fragile(text: str) -> bool:
@@ -79,12 +98,12 @@ def spell(cells: Sequence[Any], as_labels: bool = True) -> list[str]:
     looks = Counter(map(look, set(cells)))
 
     def spelled(cell: Any) -> str:
-        text = "" if cell is None else str(cell)
+        text = "" if cell is None else str(int(cell) if as_labels and is_rounded(cell) else cell)
         if cell is None or isinstance(cell, (int, float, tuple)):
             return text
         if _is_fragile(text):
             return TEXT_MARK + text
-        is_doubtful = has_numbers or text in FILLERS or looks[look(text)] > 1 or unmark(text) != text
+        is_doubtful = has_numbers or is_filler(text) or looks[look(text)] > 1 or unmark(text) != text
         return TEXT_MARK + text + TEXT_MARK if as_labels and is_doubtful else text
 
     return list(map(spelled, cells))

@@ -4,7 +4,7 @@ import bz2
 import csv
 import gzip
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,9 @@ def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> Non
         raise ValueError(
             f"cannot write a {name.suffix} file; use .csv, .csv.gz, .csv.bz2, .parquet or .feather"
         )
+    for heading, column in columns.items():
+        if isinstance(column, Coded) and None in column.values:
+            raise ValueError(f"the {heading} label None would be written as an empty cell; rename it")
     flat = _flattened(columns)
     labelled = {heading for heading in flat if isinstance(columns.get(heading.partition("[")[0]), Coded)}
     with replacing(path) as draft:
@@ -86,9 +89,14 @@ def _plain(label: Any) -> Any:
 def _expanded(column: Array | Coded) -> Array:
     if not isinstance(column, Coded):
         return column.copy()
-    kinds = set(map(type, column.values))
-    fits = kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, column.values)) < 2**63)
-    return column.spread(column.values, np.dtype(kinds.pop() if fits else object))
+    return column.spread(column.values, np.dtype(_number_type(column.values) or object))
+
+
+def _number_type(values: Sequence[Any]) -> type | None:
+    """The type of all the values, if an array of numbers can hold them."""
+    kinds = set(map(type, values))
+    fits = kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, values)) < 2**63)
+    return kinds.pop() if fits else None
 
 
 def _require_distinct(name: str, column: Coded) -> None:
@@ -155,7 +163,7 @@ def _storable(name: str, column: Coded, are_labels: bool) -> tuple[list[Any], st
     values = list(column.values)
     held = [value for value in values if value is not None]
     kinds = set(map(type, held))
-    if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, held)) < 2**63):
+    if _number_type(held) and not (are_labels and any(map(spelling.is_rounded, held))):
         return values, None
     _require_distinct(name, column)
     is_spelled = are_labels and not kinds.isdisjoint((bool, int, float, tuple))
