@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrltab._typing import Floats, Ints
-from pyrltab.logs import diagnostics
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import FittedPolicy, LogModel
 
@@ -23,12 +22,14 @@ class Advice(NamedTuple):
     advantage: Floats
 
 
-def advise(log: Experience, gamma: float, by_step: bool, reweighted: bool) -> Advice:
-    """With `reweighted`, the logged probabilities undo whatever made an action likelier in some rows."""
+def advise(log: Experience, model: LogModel, plain: Ints, reweighted: bool) -> Advice:
+    """The model's states may count the step too; `plain` is the log's state behind each of them.
+
+    With `reweighted`, the logged probabilities undo whatever made an action likelier in some rows.
+    """
     logged, states = log.behavior_policy(), np.arange(log.n_states)
     advice = Advice(logged, np.full(log.n_states, -1), np.zeros(log.n_states))
-    modelled, plain = diagnostics.by_step(log) if by_step else (log, states)
-    model = LogModel(modelled, gamma)
+    modelled = model.log
     weights = 1 / log.behavior_probability if reweighted and log.behavior_probability is not None else None
     is_guess = model.is_dead_end[modelled.state] | (model.is_dead_end[modelled.next_state] & ~log.terminated)
     has_rows = log.counts - log._sums(is_guess) >= FEWEST_ROWS

@@ -114,7 +114,16 @@ def estimate(
     log, problem = _unseen_episodes(log, policy)
     log, target, defers = _read_policy(log, policy)
     behavior = None if behavior is None else _read_behavior(log, behavior)
-    answer = answer_question(log, gamma, target, defers, behavior, method)
+    if method is None and behavior is None and diagnostics.propensities_tell_more(log):
+        method = "doubly-robust"
+    if method is None and behavior is None and log.behavior_probability is None:
+        behavior = log.behavior_policy()
+    # Importance sampling needs no model unless episodes were cut short.
+    needs_model = method in (None, "model-based", "doubly-robust") or len(log._cuts) > 0
+    if by_step := needs_model and diagnostics.endings_depend_on_step(log):
+        log, plain = diagnostics.by_step(log)
+        target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
+    answer = answer_question(Question(log, gamma, target, defers, behavior), method)
     terms = answer.terms
     if method == "model-based" and behavior is None:
         problem = problem or _bias_problem(answer)
@@ -129,7 +138,7 @@ def estimate(
         answer.method,
         confidence,
         problem,
-        answer.by_step,
+        by_step,
         min(terms.unknown, 1),
         answer.deferred_share,
     )
@@ -184,42 +193,22 @@ class Answer(NamedTuple):
     question: Question
     terms: Terms
     method: str
-    by_step: bool
     deferred_share: float
 
 
-def answer_question(
-    log: Experience,
-    gamma: float,
-    target: Floats,
-    defers: Bools,
-    behavior: Floats | None = None,
-    method: str | None = None,
-    by_step: bool | None = None,
-) -> Answer:
-    """The log decides whichever of `method` and `by_step` is None."""
-    if method is None and behavior is None and diagnostics.propensities_tell_more(log):
-        method = "doubly-robust"
-    if method is None and behavior is None and log.behavior_probability is None:
-        behavior = log.behavior_policy()
-    # Importance sampling needs no model unless episodes were cut short.
-    needs_model = method in (None, "model-based", "doubly-robust") or len(log._cuts) > 0
-    by_step = needs_model and diagnostics.endings_depend_on_step(log) if by_step is None else by_step
-    if by_step:
-        log, plain = diagnostics.by_step(log)
-        target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
-    question = Question(log, gamma, target, defers, behavior)
+def answer_question(question: Question, method: str | None) -> Answer:
+    """With no `method`, the model is used unless its errors show that its states leave something out."""
     with np.errstate(over="ignore", invalid="ignore"):
         if method is None:
             weights = question.reliance.row_weights
             is_biased = diagnostics.errors_follow_the_past(question.model, weights, question.ratios)
             method = "doubly-robust" if is_biased else "model-based"
         terms = ESTIMATORS[method](question)
-    defers_in = defers[log._is_left]
+    defers_in = question.defers[question.log._is_left]
     deferred = (
         float(defers_in.all()) if defers_in.all() or not defers_in.any() else question.reliance.deferred
     )
-    return Answer(question, terms, method, by_step, deferred)
+    return Answer(question, terms, method, deferred)
 
 
 def support_problem(terms: Terms) -> str | None:

@@ -446,6 +446,8 @@ class Experience:
         columns = {name: vars(self)[name] for name in COLUMNS if vars(self)[name] is not None}
         for name, labels in (("state", self.states), ("action", self.actions), ("next_state", self.states)):
             columns[name] = Coded(columns[name], labels)
+        if "weight" in columns:  # under a name that the reader never doubts
+            columns["row_weight"] = columns.pop("weight")
         return {name: column for name, column in columns.items() if self.has_actions or name != "action"}
 
     def __reduce__(self) -> tuple[Any, ...]:

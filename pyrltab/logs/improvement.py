@@ -10,10 +10,11 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs import diagnostics
-from pyrltab.logs.advice import Advice, advise
+from pyrltab.logs.advice import advise
 from pyrltab.logs.estimate import MIN_EFFECTIVE_EPISODES, Answer, Estimate, answer_question, checked_log
 from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
 from pyrltab.logs.experience import Experience
+from pyrltab.logs.fitted_policy import LogModel
 from pyrltab.logs.intervals import Interval, margins
 from pyrltab.models.provenance import Provenance
 from pyrltab.solvers.results import ByLabel
@@ -89,14 +90,14 @@ class Improvement(ByLabel):
         return "; ".join(str(self.actions[at]) for at in dropped.tolist())
 
     def _columns(self) -> dict[str, Any]:
-        from pyrltab.logs.tables.coded import Coded
+        from pyrltab.logs.tables.writing import WithGaps
 
         advised, codes = np.flatnonzero(self.advice >= 0), np.zeros(len(self.advice), np.int64)
         texts: dict[str | None, int] = {None: 0}
         codes[advised] = [texts.setdefault(self._instead_of(at), len(texts)) for at in advised.tolist()]
         return (
             super()._columns()
-            | {"action": self.advice, "instead_of": Coded(codes, list(texts))}
+            | {"action": self.advice, "instead_of": WithGaps(codes, list(texts))}
             | self._numbers()
         )
 
@@ -117,8 +118,8 @@ def improve(experience: Experience, gamma: float, *, seed: int | None = 0) -> Im
         raise ValueError("this log has no actions, so there is no policy to improve")
     seed = None if seed is None else whole("seed", seed, 0, 2**128)
     by_step, reweighted = diagnostics.endings_depend_on_step(log), diagnostics.propensities_tell_more(log)
-    fit = advise(log, gamma, by_step, reweighted)
-    gain = _gain(log, gamma, fit, by_step, reweighted, seed)
+    whole_log = _Part(log, gamma, by_step, reweighted)
+    fit, gain = whole_log.advice, _gain(whole_log, seed)
     legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
     policy = np.where(
         log.counts.any(axis=1, keepdims=True), fit.policy, legal / legal.sum(axis=1, keepdims=True)
@@ -127,29 +128,40 @@ def improve(experience: Experience, gamma: float, *, seed: int | None = 0) -> Im
     return Improvement(log.states, log.actions, policy, gain, fit.action, *evidence, gamma, log._sources)
 
 
-def _gain(
-    log: Experience, gamma: float, fit: Advice, by_step: bool, reweighted: bool, seed: int | None
-) -> Estimate:
+class _Part:
+    """Some episodes with their model, which gives advice and judges that of other episodes."""
+
+    def __init__(self, log: Experience, gamma: float, by_step: bool, reweighted: bool) -> None:
+        self.log, self.gamma, self.by_step, self.reweighted = log, gamma, by_step, reweighted
+        self._plain: Ints
+        modelled, self._plain = diagnostics.by_step(log) if by_step else (log, np.arange(log.n_states))
+        self._model = LogModel(modelled, gamma)
+        self.advice = advise(log, self._model, self._plain, reweighted)
+
+    def judge(self, other: "_Part", method: str | None) -> Answer:
+        log, plain = self.log, self._plain
+        behavior = log.behavior_policy()[plain] if log.behavior_probability is None else None
+        policy, defers = other.advice.policy[plain], ~other.log._is_left[plain]
+        question = Question(self._model.log, self.gamma, policy, defers, behavior)
+        question.log_model = self._model
+        return answer_question(question, method)
+
+
+def _gain(part: _Part, seed: int | None) -> Estimate:
     """The halves' policies saw half the rows, and tend to gain less than the whole log's policy.
 
     So the interval reaches up to that policy's gain on its own rows, which tends to be too high.
     """
-    whole_log = answer_question(log, gamma, fit.policy, ~log._is_left, by_step=by_step)
+    log, by_step = part.log, part.by_step
+    whole_log = part.judge(part, "doubly-robust" if part.reweighted else None)
     method, episodes, interval = whole_log.method, len(log._offsets) - 1, Interval(CONFIDENCE, 400, seed)
     own = _difference(whole_log)
     halves = log.split(0.5, seed) if episodes > 1 else ()
-    if not halves or (gamma == 1 and not all(half.terminated.any() for half in halves)):
+    if not halves or (part.gamma == 1 and not all(half.terminated.any() for half in halves)):
         problem: str | None = "too few episodes terminate to fit a policy on some and judge it on others"
         return Estimate(own.value, (-math.inf, math.inf), 0, episodes, method, CONFIDENCE, problem, by_step)
-    gains = []
-    for fitting, judging in (halves, halves[::-1]):
-        half = advise(fitting, gamma, by_step, reweighted)
-        behavior = judging.behavior_policy() if judging.behavior_probability is None else None
-        gains.append(
-            _difference(
-                answer_question(judging, gamma, half.policy, ~fitting._is_left, behavior, method, by_step)
-            )
-        )
+    first, second = (_Part(half, part.gamma, by_step, part.reweighted) for half in halves)
+    gains = [_difference(second.judge(first, method)), _difference(first.judge(second, method))]
     value, size = np.mean([gain.value for gain in gains]), sum(gain.effective_sample_size for gain in gains)
     problem = None if size >= MIN_EFFECTIVE_EPISODES else f"its effective sample size is {size:.1f} episodes"
     low, high = -math.inf, math.inf

@@ -11,6 +11,7 @@ from pyrltab._typing import Floats
 from pyrltab.logs.estimators import Terms
 
 DRAWS_PER_CHUNK = 2**18
+MOST_GROUPS = 2**14
 
 # A resample may miss every unusual episode and have no spread at all. Its error is floored at this share of
 # the sample's own, which keeps the interval finite.
@@ -62,17 +63,21 @@ def _bootstrap(
     """The margins of sum(numerators) / sum(denominators).
 
     The bootstrap is studentised, because importance weights are skewed and plain percentiles then cover
-    too rarely.
+    too rarely. Many episodes are dealt at random into groups, whose sums are as independent as they are.
     """
     size, total = len(numerators), denominators.sum()
     residuals = numerators - numerators.sum() / total * denominators
     scale = np.abs(residuals).max()
     if scale == 0:
         return 0.0, 0.0
-    terms = np.column_stack([residuals / scale, denominators])
+    random, columns = np.random.default_rng(seed), [residuals / scale, denominators]
+    if size > MOST_GROUPS:
+        group, size = random.integers(MOST_GROUPS, size=size), MOST_GROUPS
+        columns = [np.bincount(group, column, size).astype(np.float64) for column in columns]
+    terms = np.column_stack(columns)
     error = np.sqrt(np.square(terms[:, 0]).sum()) / total
 
-    random, chunk, moments = np.random.default_rng(seed), max(1, DRAWS_PER_CHUNK // size), []
+    chunk, moments = max(1, DRAWS_PER_CHUNK // size), []
     with Progress(None, resamples, "resamples") as progress:
         for done in range(0, resamples, chunk):
             picks = random.integers(size, size=(min(chunk, resamples - done), size), dtype=np.int32)

@@ -58,12 +58,15 @@ class ByLabel:
 
     def _coded(self) -> dict[str, Any]:
         from pyrltab.logs.tables.coded import Coded
+        from pyrltab.logs.tables.writing import WithGaps
 
         columns: dict[str, Any] = self._columns()
         columns["state"] = Coded(columns["state"], self.states)
         if (action := columns.get("action")) is not None:
-            has_gaps = bool((action < 0).any())
-            columns["action"] = Coded(action + has_gaps, [None, *self.actions] if has_gaps else self.actions)
+            has_gaps = (action < 0).any()
+            columns["action"] = (
+                WithGaps(action + 1, [None, *self.actions]) if has_gaps else Coded(action, self.actions)
+            )
         return columns
 
     def _label(self, action: Any) -> Any:

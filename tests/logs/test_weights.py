@@ -46,7 +46,7 @@ def test_weights_are_saved_exported_and_joined(tmp_path):
     log = weighted(plain, [2.5])
     log.save(tmp_path / "log.rl")
     assert rl.load(tmp_path / "log.rl").weight.tolist() == [2.5]
-    assert rl.Experience.from_table(weighted(plain, [3]).to_columns()).weight.tolist() == [3]
+    assert rl.Experience.from_table(log.to_columns()).weight.tolist() == [2.5]
     assert ((plain + log).weight.tolist(), (plain + plain).weight) == ([1, 2.5], None)
 
 

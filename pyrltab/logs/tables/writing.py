@@ -23,6 +23,10 @@ ARROW_CHUNK_ROWS = 2**20
 OPENERS: dict[str | None, Any] = {None: open, "gzip": gzip.open, "bz2": bz2.open}
 
 
+class WithGaps(Coded):
+    """Labels whose first value is None, for the rows that have none."""
+
+
 def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> None:
     """Write Parquet or Feather if the suffix says so, and otherwise CSV, which needs no optional package.
 
@@ -36,7 +40,8 @@ def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> Non
             f"cannot write a {name.suffix} file; use .csv, .csv.gz, .csv.bz2, .parquet or .feather"
         )
     for heading, column in columns.items():
-        if isinstance(column, Coded) and None in column.values:
+        labels = column.values[1:] if isinstance(column, WithGaps) else getattr(column, "values", ())
+        if isinstance(column, Coded) and None in labels:
             raise ValueError(f"the {heading} label None would be written as an empty cell; rename it")
     flat = _flattened(columns)
     labelled = {heading for heading in flat if isinstance(columns.get(heading.partition("[")[0]), Coded)}
