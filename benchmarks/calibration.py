@@ -26,7 +26,7 @@ class Coverage(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.covered:.0%} of {self.supported:.0%}, {self.width:.2g}"
+            f"{self.covered:.0%} of {self.supported:.0%}, {float(f'{self.width:.2g}'):g}"
             if self.supported
             else "unsupported"
         )
@@ -90,7 +90,8 @@ def main(quick: bool = False, parts: list[str] | None = None) -> None:
         if parts and not any(part in name for part in parts):
             continue
         task = make()
-        logs = [task.log(seed) for seed in range(2 if quick else 200 if task.episodes < 10_000 else 50)]
+        count = 1500 if task.episodes <= 30 else 200 if task.episodes < 10_000 else 50
+        logs = [task.log(seed) for seed in range(2 if quick else count)]
         by_method.append((name, *(estimates(task, logs, method) for method in METHODS)))
         mean, worst, claims, false_claims, intervals = gains(task, logs)
         closed = "no gap" if np.isnan(mean) else f"{mean:.2f} / {worst:.2f}"

@@ -170,7 +170,17 @@ def doubly_robust(question: Question) -> Terms:
     sums = model.v[question.first_states] + question.per_decision(errors)
     sums -= cuts * model.v[question.last_states]  # the last TD error holds the completion added below
     terms = _completed(question, sums, question.ones, cuts, question.discounted_weights())
-    return terms._replace(outcomes=model.targets, typical=None, centres=float(np.median(model.targets)))
+    # The n rows of a pair fix their own mean, which hides an nth of their variance.
+    others = log.counts.take(log._pairs) - 1
+    hidden = np.where(others > 0, np.square(errors) / np.maximum(others, 1), model.pooled_variance)
+    hidden *= ~question.defers[log.state]
+    hidden = per_decision_sums(question.offsets, np.square(question.ratios), hidden, question.gamma**2)
+    return terms._replace(
+        outcomes=model.targets,
+        typical=None,
+        centres=float(np.median(model.targets)),
+        hidden_variance=terms.hidden_variance + float(hidden.sum()) / len(hidden) ** 2,
+    )
 
 
 def model_based(question: Question) -> Terms:

@@ -91,6 +91,12 @@ class FittedPolicy:
     def td_errors(self) -> Floats:
         return np.asarray(self.targets - self.q.take(self.model.log._pairs))
 
+    @cached_property
+    def pooled_variance(self) -> float:
+        """That of a row's error, for the pairs with too few rows to show their own."""
+        freedom = len(self.model.log) - np.count_nonzero(self.model.log.counts)
+        return float(np.square(self.td_errors).sum() / freedom if freedom else self.targets.var())
+
     def reliance(self, states: Ints, weights: Floats) -> Reliance:
         """The makeup of sum(weights * v[states])."""
         model, log = self.model, self.model.log
@@ -104,12 +110,10 @@ class FittedPolicy:
             advantages = (self.q - (self.q * model.logged).sum(axis=1, keepdims=True)) * model.is_tried
             by_state = occupancy * self._by_logger / np.maximum(log.counts.sum(axis=1), 1)
             errors += (by_state[:, None] * advantages).take(log._pairs)
-        freedom = len(log) - np.count_nonzero(log.counts)
-        pooled = np.square(self.td_errors).sum() / freedom if freedom else self.targets.var()
         return Reliance(
             by_pair.take(log._pairs),
             np.add.reduceat(errors, log._offsets[:-1]),
-            float(pooled * np.square(by_pair[log.counts == 1]).sum()),
+            float(self.pooled_variance * np.square(by_pair[log.counts == 1]).sum()),
             self._unknown(start, occupancy),
             float(occupancy[self._defers].sum() / max(occupancy.sum(), 1e-300)),
         )

@@ -33,6 +33,7 @@ def margins(terms: Terms, interval: Interval) -> tuple[float, float]:
     having had the worst or the best outcome.
     """
     z = NormalDist().inv_cdf((1 + interval.confidence) / 2)
+    z += (z**3 + z) / (4 * max(terms.effective_sample_size - 1, 4))  # close to Student's t
     low, high = _range_of(terms.outcomes, interval.return_range)
     usual = (low, high) if terms.typical is None else _range_of(terms.typical, interval.return_range)
     sampled = _bootstrap(terms.numerators, terms.denominators, *interval[:3])

@@ -152,5 +152,5 @@ def test_a_policy_is_aligned_by_label():
     rows = [(0, 0, 1, 1, 1), (0, 1, 5, 1, 1)] * 20
     log = log_of(*rows, states=["in", "out"], actions=["low", "high"])
     reordered = rl.Experience.from_table(log.to_columns(), states=["out", "in"], actions=["high", "low"])
-    assert rl.estimate(log, rl.solve(reordered.to_mdp(), 1), 1).value == pytest.approx(5)
+    assert tiny(log, rl.solve(reordered.to_mdp(), 1), 1).value == pytest.approx(5)
     assert rl.estimate(log, {"in": "low"}, 1).value == pytest.approx(1)
