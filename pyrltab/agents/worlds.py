@@ -77,7 +77,8 @@ def _refuse_costly_loops(mdp: MDP) -> None:
         state = mdp.states[int(model.owner[is_costly.argmax()])]
         raise ValueError(
             f"from state {state!r} a policy can walk in circles at a cost, which off-policy Monte Carlo "
-            "never learns to avoid without a time limit; give it one, such as max_steps=100"
+            "may never learn to avoid without a time limit; give it one, such as max_steps=100, or "
+            "insist with max_steps=math.inf"
         )
 
 

@@ -67,10 +67,23 @@ def arrange(table: Table, is_time_named: bool, needs_exact_order: bool) -> Arran
             )
         if not is_time_named and (is_moved or ties.any()):
             _refuse_other_counters(table, episode, time, grouped, order)
+    elif "time" in table and "next_state" not in table and "state" in table:
+        _refuse_newest_first(table)
     if (runs := table.runs()) is not None:
         unsure[:-1] = ties & (np.diff(runs[order]) != 0)
     last[:-1], last[-1] = np.diff(episode[order]) != 0, "episode" in table
     return Arrangement(order, last, unsure, grouped if is_moved and not is_time_named else None)
+
+
+def _refuse_newest_first(table: Table) -> None:
+    column = table.column("time")
+    keys = _sort_keys(column) if isinstance(column, Coded) else column
+    links = (table.flags("terminated") != 1)[:-1] & (table.flags("truncated") != 1)[:-1]
+    if keys is not None and (keys[1:] < keys[:-1])[links].any() and (keys[1:] <= keys[:-1]).all():
+        raise ValueError(
+            f"column {table.heading('time')} runs backwards, so the newest row may come first; name it with "
+            "time= to sort by it, or keep the rows' order with time=False"
+        )
 
 
 def _is_step(table: Table) -> bool:

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pyrltab.logs.tables.coded import Coded
 from pyrltab.logs.tables.headings import simplified
 from pyrltab.logs.tables.reading import Table
+from pyrltab.logs.tables.spelling import look
 from pyrltab.models.labels import Labels
 
 
@@ -25,6 +27,15 @@ def read_policy(source: Any, states: Labels | None = None, actions: Labels | Non
     )
     if state.max() < 0:
         raise ValueError(f"no state in {table.source.title} is one of {states!r}")
+    if (state < 0).any() and isinstance(column := table.column("state"), Coded):
+        unnamed = {
+            look(states[at]): states[at] for at in np.setdiff1d(np.arange(len(states)), state).tolist()
+        }
+        for cell in column.held(state >= 0):
+            if type(cell) is str and look(cell) in unnamed:
+                raise table.fault(
+                    column.first_row(cell), "state", f"{cell!r} may mean {unnamed[look(cell)]!r}"
+                )
     actions, (action,) = table.labels(
         ["action"], actions, table.missing_rows("action", actions) | (state < 0)
     )

@@ -529,3 +529,61 @@ def test_a_code_that_lost_its_zero_in_one_column_is_refused(saved):
 def test_polars_lists_are_tuples():
     frame = pl.DataFrame({"state": [[0, 1]], "reward": [1], "next_state": [[1, 1]], "done": [True]})
     assert rl.Experience.from_table(frame).states == [(0, 1), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_known"),
+    [
+        ("log_2023-12-31", "log_2024-01-01", True),
+        ("part-9-7f3", "part-10-7f3", True),
+        ("year=2023/month=12/p", "year=2024/month=1/p", True),
+        ("log_12-31-2023", "log_01-01-2024", False),
+        ("month=12/year=2023/p", "month=1/year=2024/p", False),
+        ("worker2_0001", "worker1_0002", False),
+    ],
+)
+def test_only_some_names_give_the_order_of_parts(tmp_path, first, second, is_known):
+    for reward, name in enumerate([first, second]):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"episode": [1], "state": [0], "reward": [reward]}).to_parquet(
+            tmp_path / f"{name}.parquet"
+        )
+    if is_known:
+        assert rl.Experience.from_table(tmp_path, ends="terminated").reward.tolist() == [0, 1]
+    else:
+        with pytest.raises(ValueError, match="which comes first"):
+            rl.Experience.from_table(tmp_path, ends="terminated")
+
+
+def test_missing_episode_ids_are_not_one_episode(saved):
+    with pytest.raises(ValueError, match="'NA' looks like a missing value"):
+        rl.Experience.from_table(saved("episode,state,reward\nNA,a,0\nu,a,0\nNA,c,9\n"), ends="terminated")
+
+
+def test_one_run_with_its_newest_row_first(saved):
+    path = saved("date,state,reward\n2024-01-03,c,3\n2024-01-02,b,2\n2024-01-01,a,1\n")
+    with pytest.raises(ValueError, match="runs backwards.*time="):
+        rl.Experience.from_table(path, terminal=[], ends="truncated")
+    assert rl.Experience.from_table(path, terminal=[], ends="truncated", time="date").reward.tolist() == [
+        1,
+        2,
+    ]
+
+
+def test_a_label_that_was_widened_from_32_bits_is_the_same():
+    states = np.float32([0.1, 0.2])
+    rows = {"state": states, "next_state": states[::-1].astype(float), "reward": [1, 1]}
+    assert rl.Experience.from_table(rows, terminal=[]).states == [0.1, 0.2]
+
+
+def test_an_open_interval_reads_back(tmp_path):
+    log_of((0, 0, 1, 1, 1), states=[(10, np.inf), "end"]).to_table(tmp_path / "log.csv")
+    assert set(rl.Experience.from_table(tmp_path / "log.csv").states) == {(10, np.inf), "end"}
+
+
+def test_a_policy_table_with_a_misspelt_or_indexed_state():
+    log = log_of(*[(0, 0, 1, 1, 1), (0, 1, 3, 1, 1)] * 20, states=["high", "end"])
+    with pytest.raises(ValueError, match="'High' may mean 'high'"):
+        rl.estimate(log, {"state": ["High", "end"], "action": [1, 1]}, 1)
+    indexed = pd.DataFrame({"state": ["high"], "action": [1]}).set_index("state")
+    assert rl.estimate(log, indexed, 1).value == pytest.approx(3)

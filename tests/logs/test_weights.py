@@ -120,3 +120,9 @@ def test_aggregated_rows_need_no_keyword(heading):
     assert rl.batch_td(log, 1)[log.states.index("v")] == pytest.approx(0.03)
     pulls = {"action": list("xx"), "reward": [1, 0], heading: [10, 30]}
     assert rl.batch_td(rl.Experience.from_table(pulls, state=False), 1).tolist() == [0.25]
+
+
+def test_counted_rows_start_where_their_episodes_do():
+    rows = {"state": ["visit", "visit", "cart", "cart"], "next_state": ["cart", "leave", "buy", "leave"]}
+    log = rl.Experience.from_table(rows | {"reward": [0, 0, 1, 0], "count": [100, 900, 30, 70]}, **ENDINGS)
+    assert rl.solve(log.to_mdp(), 1).start_value == pytest.approx(0.03)

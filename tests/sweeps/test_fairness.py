@@ -1,6 +1,8 @@
 """A comparison is fair, and a score describes the task that was trained on."""
 
 import collections
+import datetime
+import functools
 import math
 import random
 import types
@@ -196,11 +198,41 @@ class Tied(Tiring):
         return 0, -count, True, False, {}
 
 
-@pytest.mark.parametrize(
-    "env",
-    [Tiring(), patched(), edited(), Tied(), lambda seed: Tied(), lambda seed: Locked(), lambda seed: SHARED],
-    ids=range(7),
-)
+class OwnCopy(Tiring):
+    def __deepcopy__(self, memo):
+        return OwnCopy()
+
+
+def holding(make, find):
+    """Its count is in `find(part)`."""
+    env = Tiring()
+    env.part = make()
+    env.step = lambda action: find(env.part).step(action)
+    return env
+
+
+def counting(make, find):
+    env = Tiring()
+    env.part = make()
+    env.step = lambda action: (0, -find(env.part), True, False, {})
+    return env
+
+
+FIXED_IN_PLACE = [
+    lambda seed: counting(lambda: (iter(range(1, 9)),), lambda part: next(part[0])),
+    lambda seed: counting(lambda: iter(range(1, 9)).__next__, lambda part: part()),
+    lambda seed: counting(lambda: functools.partial(next, iter(range(1, 9))), lambda part: part()),
+]
+RESTORED = [
+    *(Tiring(), patched(), edited(), Tied(), OwnCopy()),
+    holding(lambda: {Tiring(): (datetime.date.min, 1)}, lambda part: next(iter(part))),
+    holding(lambda: frozenset([Tiring()]), lambda part: next(iter(part))),
+    holding(lambda: types.MappingProxyType({0: Tiring()}), lambda part: part[0]),
+]
+MADE = [lambda seed: Tied(), lambda seed: Locked(), lambda seed: SHARED, *FIXED_IN_PLACE]
+
+
+@pytest.mark.parametrize("env", RESTORED + MADE, ids=range(len(RESTORED + MADE)))
 def test_no_state_passes_between_runs_or_settings(env):
     for _ in range(2):
         result = rl.sweep(rl.QLearning(gamma=1), env, grid={"alpha": [0.1, 0.2]}, runs=3, episodes=2)
@@ -237,6 +269,9 @@ def test_a_wrappers_statistics_do_not_leak():
 def test_an_environment_that_cannot_be_put_back_needs_a_function():
     with pytest.raises(TypeError, match="Locked cannot be put back.*lambda seed"):
         rl.sweep(rl.QLearning(gamma=1), Locked(), runs=2, episodes=1)
+    for make in FIXED_IN_PLACE:
+        with pytest.raises(TypeError, match="where a copy cannot take its place"):
+            rl.sweep(rl.QLearning(gamma=1), make(0), runs=2, episodes=1)
 
 
 @pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])

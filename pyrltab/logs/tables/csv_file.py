@@ -16,7 +16,8 @@ from pyrltab.logs.tables.spelling import ANY_NUMBER
 
 WRONG_WIDTH = (
     "has fewer cells than the header",
-    f"has more cells than the header (a decimal comma, or a label that needs quotes?). {TITLE_ADVICE}",
+    "has more cells than the header (a decimal comma, a separator at its end, or a label that needs "
+    f"quotes?). {TITLE_ADVICE}",
 )
 STRAY_POINT = "has a point, but read_options= gives a decimal comma. Remove any thousands separators"
 

@@ -22,8 +22,8 @@ from pyrltab.logs.tables.frames import Source, as_array, as_coded, open_frame, r
 JSON_BATCH = 4096
 RESTORERS = {b"spelled": spelling.restore, b"text": spelling.Exact}
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# The numbers in a part's path that say where it belongs: those of the calendar, and of the file itself.
-ORDINALS = re.compile(r"\b(?:year|month|week|day|hour)=\d+/|\d+(?=[^/]*$)")
+CALENDAR = ("year", "month", "week", "day", "hour")
+ORDINAL = re.compile(r"\d{4}-\d\d-\d\d|\d+")
 
 
 def open_file(given: str | os.PathLike[str], options: Mapping[str, Any]) -> Source:
@@ -120,10 +120,24 @@ def _open_folder(path: Path) -> Source:
         ]
         return _joined(pieces)
 
-    runs = np.repeat(code_cells([ORDINALS.sub("", file.as_posix()) for file in files]).codes, sizes)
+    runs = np.repeat(_runs(files, keys), sizes)
     return Source(
         path.name, names, lambda places: [column(names[at], places[at]) for at in places], runs=runs
     )
+
+
+def _runs(files: list[Path], keys: list[dict[str, str]]) -> Any:
+    """A number for each part. Those that share it differ only by the calendar, and in one number."""
+    numbers = itertools.zip_longest(*(ORDINAL.findall(file.name) for file in files))
+    is_numbered = sum(len(set(own)) > 1 for own in numbers) <= 1
+
+    def rest(file: Path, own: dict[str, str]) -> tuple[Any, ...]:
+        units = [unit for unit in CALENDAR if own.get(unit, "").isdigit()]
+        dated = {f"{unit}={own[unit]}" for unit in units if units == [key for key in own if key in units]}
+        name = ORDINAL.sub("", file.name) if is_numbered else file.name
+        return *(folder for folder in file.parent.parts if folder not in dated), name
+
+    return code_cells(list(map(rest, files, keys))).codes
 
 
 def _joined(pieces: list[Any]) -> Any:

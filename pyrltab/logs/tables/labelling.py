@@ -98,6 +98,12 @@ class Labeller(NamedTuple):
             elif type(value) in (int, float) and has_words and has_numbers:  # among words, it is text too
                 labels[cell] = spellings.setdefault(value, str(label if cell in texts else value))
         self._refuse_twins(labels, columns, has_words)
+        with np.errstate(over="ignore"):  # 0.1 may also be here as it comes back from 32 bits
+            short = (
+                own for own in labels.values() if type(own) is float and str(np.float32(own)) == str(own)
+            )
+            widened = {float(np.float32(own)): own for own in short}
+        labels = {cell: widened.get(own, own) if type(own) is float else own for cell, own in labels.items()}
         return {cell: str(label) if type(label) is Exact else label for cell, label in labels.items()}
 
     def _placeholders(self, values: dict[Any, Any], spare: set[Any]) -> list[str]:
@@ -107,8 +113,10 @@ class Labeller(NamedTuple):
         kinds = {type(values[cell]) for cell in values.keys() - spare - fillers}
         are_numbers = bool(kinds) and kinds <= {bool, int, float, Decimal}
         for cell in filter((fillers - spare).__contains__, words):
-            if are_numbers or (self.keyword and spelling.is_missing(words[cell])):
-                advice = f"; list the real labels in {self.keyword}=" if self.keyword else ""
+            if are_numbers or spelling.is_missing(words[cell]):
+                advice = (
+                    f"; list the real labels in {self.keyword}=" if self.keyword else "; fill in or rename it"
+                )
                 raise CellError(cell, f"{cell!r} looks like a missing value{advice}")
         return [cell for cell in words if cell in spare and (are_numbers or cell in fillers)]
 

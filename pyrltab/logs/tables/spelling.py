@@ -51,7 +51,7 @@ def literal(text: str) -> Any:
         return None if value in (CONSTANTS["inf"], CONSTANTS["-inf"]) else value
     if text.startswith("(") and len(text) < 10_000:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            value = ast.literal_eval(text)
+            value = ast.literal_eval(re.sub(r"(?<=[-(, ])inf(?=[,)])", "1e999", text))
             is_plain = repr(value).replace(" ", "") == text.replace(" ", "")
             return value if isinstance(value, tuple) and is_plain and value in {value} else None
     return CONSTANTS.get(text.lower())
