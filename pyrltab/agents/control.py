@@ -75,6 +75,8 @@ class ControlAgent(Agent):
     def policy(self) -> Ints:
         """(S,), each state's best legal action: the lowest if there is a tie, and -1 if it has none."""
         best = self._copy_out("policy", len(self._sized().states), np.int32).astype(np.int64)
+        if (unadvised := self._sized().unadvised) is not None:
+            best[unadvised] = -1
         return marked(frozen(best), self._sources)
 
     def action(self, state: Any) -> Any:

@@ -29,6 +29,7 @@ class Scope(NamedTuple):
     dead_ends: Bools | None = None  # reached in a log, and never left
     dead_end_values: Floats | None = None  # 0 in other states
     repeated: bool = False  # some row was replayed more than once
+    unadvised: Bools | None = None  # in the model of a log, the states where the log shows no action
 
     @property
     def shape(self) -> tuple[int, int]:

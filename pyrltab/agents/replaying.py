@@ -188,6 +188,7 @@ def _with_dead_ends(
     agent: "Agent", log: Experience, rows: Columns, scope: Scope, stuck: Bools, state_at: Ints | None
 ) -> Scope:
     """A dead end keeps the lowest value that any log has given it, until a log leaves it."""
+    scope = scope._replace(unadvised=None)
     values = np.full(len(stuck), np.inf)
     if stuck.any() and stuck[rows.next_state[log._cuts]].any():
         own = np.flatnonzero(log._never_left)

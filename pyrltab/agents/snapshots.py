@@ -85,8 +85,9 @@ def _require(holds: Any, what: str) -> None:
 def _checked_arrays(agent: "Agent", scope: Scope, saved: memory.Arrays) -> memory.Arrays:
     cells = scope.shape if agent._settings["action_values"] else scope.shape[:1]
     _require(saved["values"].shape == cells, "its table has the wrong shape")
-    if (dead_ends := scope.dead_ends) is not None:
-        _require(dead_ends.shape == cells[:1] and dead_ends.dtype == np.bool_, "dead_ends is malformed")
+    for name in ("dead_ends", "unadvised"):
+        if (flags := getattr(scope, name)) is not None:
+            _require(flags.shape == cells[:1] and flags.dtype == np.bool_, f"{name} is malformed")
     _require(
         scope.source in ("declared", "table", "stepped", "log"), "its legal actions have no known source"
     )

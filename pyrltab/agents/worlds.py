@@ -87,6 +87,8 @@ def _fit(agent: "Agent", env: Environment) -> Fit:
         agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table"
     )
     if isinstance(env, MDP):
+        if env._sources:
+            scope = scope._replace(unadvised=env.terminal | env._is_unknown)
         has_rules = agent._has_declared_legal or agent._settings["uses_ratios"]
         needed = env.reachable & ~env.terminal if has_rules else None
         return fit(

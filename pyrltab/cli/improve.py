@@ -20,6 +20,9 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("log", type=Path, metavar="LOG", help="a table of past decisions, or a saved .rl log")
     parser.add_argument("--gamma", type=float, required=True, help="the discount, from 0 to 1")
+    parser.add_argument(
+        "--return-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the returns that could occur"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the gain's interval (default: 0)")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write the advice as CSV or Parquet"
@@ -37,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
     figure = None if options.plot is None else blank_figure(options.plot)
     is_saved = options.log.suffix == ".rl"
     log = rl.load(options.log) if is_saved else read_table(rl.Experience.from_table, options.log, options)
-    result = rl.improve(log, options.gamma, seed=options.seed)
+    result = rl.improve(log, options.gamma, return_range=options.return_range, seed=options.seed)
     if options.save is not None:
         result.save(options.save)
     if figure is not None:
@@ -54,6 +57,8 @@ def _summary(log: rl.Experience, result: rl.Improvement) -> str:
     )
     if not gain.supported:
         verdict = f"the log cannot measure it: {gain.problem}"
+    elif high < 0:
+        verdict += "; the advice does harm, so do not follow it"
     elif low <= 0:
         verdict += "; the log does not show that it is above 0"
     lines = [
@@ -61,6 +66,8 @@ def _summary(log: rl.Experience, result: rl.Improvement) -> str:
         f"Advice  in {len(advised):,} of the {log._is_left.sum():,} states with rows; elsewhere do as before",
         f"Gain    {verdict}",
     ]
+    if gain.supported and gain.unknown_share >= 0.001:
+        lines.append(f"        {gain.unknown_share:.1%} of it rests on what the log does not show")
     rows = [
         (
             *(repr(result.states[at]), repr(result._label(result.advice[at])), result._instead_of(at)),

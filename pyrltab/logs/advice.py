@@ -11,6 +11,7 @@ from pyrltab.logs.fitted_policy import FittedPolicy, LogModel
 ROUNDS = 3
 FEWEST_ROWS = 3
 STANDARD_ERRORS = 1.5
+LEAST_OVERLAP = 2 / 3
 POOLED_ROWS = 4  # how many rows a wider group's variance counts for
 
 
@@ -33,15 +34,23 @@ def advise(log: Experience, model: LogModel, plain: Ints, reweighted: bool) -> A
     weights = 1 / log.behavior_probability if reweighted and log.behavior_probability is not None else None
     is_guess = model.is_dead_end[modelled.state] | (model.is_dead_end[modelled.next_state] & ~log.terminated)
     has_rows = log.counts - log._sums(is_guess) >= FEWEST_ROWS
+    rows = log.counts.sum(axis=1)
+    if weights is not None:  # an action's weights add up to its state's rows, if any row could have had it
+        has_rows &= log._sums(weights) >= LEAST_OVERLAP * rows[:, None]
     for _ in range(ROUNDS):
         fitted = FittedPolicy(model, advice.policy[plain], (advice.action < 0)[plain])
         rounding = 1e-9 * np.abs(fitted.targets).max()
-        seen, variances = _means_by_pair(log, fitted.targets - fitted.v[modelled.state], weights)
-        seen = (seen - (logged * seen).sum(axis=1, keepdims=True)) * (logged > 0)
+        values = fitted.targets - fitted.v[modelled.state]
+        seen, variances = _means_by_pair(log, values, weights)
+        blind = (logged * seen).sum(axis=1)
+        seen = (seen - blind[:, None]) * (logged > 0)
         means, variances = _shrunk(seen, variances + rounding**2 + 1e-300, logged)
         bounds = np.where(has_rows, means - STANDARD_ERRORS * np.sqrt(variances), -np.inf)
         best = bounds.argmax(axis=1)
         moved = logged * (means < bounds[states, best][:, None]) * (seen < seen[states, best][:, None])
+        if weights is not None:  # a logger that saw more than the state beats a blind mix of its actions
+            skill = log._sums(values).sum(axis=1) / np.maximum(rows, 1) - blind
+            moved *= ((moved * (means[states, best][:, None] - means)).sum(axis=1) > skill)[:, None]
         policy, is_advised = logged - moved, moved.any(axis=1)
         policy[states, best] += moved.sum(axis=1)
         last, advice = (

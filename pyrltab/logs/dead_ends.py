@@ -47,11 +47,10 @@ def stand_ins(tally: Tally, dropped: Tally, is_dead_end: Bools, n_actions: int) 
     state, dead_ends = tally.pair // n_actions, np.flatnonzero(is_dead_end)
     can_end = reaching(backward_graph(state, tally.next_state, tally.terminated, len(is_dead_end)))
     goes_on = _goes_on(state, tally, can_end)
-    is_known = goes_on[state] & (tally.terminated | goes_on[tally.next_state])
-    is_exit = goes_on[state] & ~is_known
+    is_exit = goes_on[state] & ~(tally.terminated | goes_on[tally.next_state])
     parts = []
     if is_exit.any():
-        donors = _Donors(tally.where(is_known), tally.pair[is_exit], n_actions, can_end)
+        donors = _Donors(tally.where(goes_on[state]), is_exit[goes_on[state]], n_actions, can_end)
         onward = state[~goes_on[state]], tally.next_state[~goes_on[state]]
         chosen = _worst_exits(tally.next_state[is_exit], donors.values, onward, len(is_dead_end))[dead_ends]
         parts.append(donors.outcomes(dead_ends[chosen >= 0], chosen[chosen >= 0]))
@@ -80,8 +79,8 @@ def _goes_on(state: Ints, tally: Tally, can_end: Bools) -> Bools:
 
 
 def _one_row(tally: Tally) -> float:
-    """Weights have no unit."""
-    return float(tally.count.min())
+    """A weight may be below 1."""
+    return float(tally.count.min(initial=1))
 
 
 def _ending(tally: Tally) -> float:
@@ -109,42 +108,71 @@ def _worst_exits(entered: Ints, values: Floats, onward: tuple[Ints, Ints], n_sta
 
 
 class _Donors:
-    """For each exit from the known paths, the known outcomes of its pair, or failing those of its state."""
+    """For each exit from the known paths, the rows of its pair that went on along them, or else its state's.
 
-    def __init__(self, known: Tally, exits: Ints, n_actions: int, can_end: Bools) -> None:
-        state = known.pair // n_actions
-        first, stop = (np.searchsorted(known.pair, exits, side) for side in ("left", "right"))
-        is_tested = (first < stop)[:, None]
-        first = np.where(is_tested[:, 0], first, np.searchsorted(state, exits // n_actions, "left"))
-        stop = np.where(is_tested[:, 0], stop, np.searchsorted(state, exits // n_actions, "right"))
+    A state may have none, if its rows either end or leave those paths. The exit's own row then repeats.
+    """
+
+    def __init__(self, tally: Tally, is_exit: Bools, n_actions: int, can_end: Bools) -> None:
+        exits, state = tally.where(is_exit), tally.pair // n_actions
+        known = tally.where(np.append(np.flatnonzero(~is_exit & ~tally.terminated), 0))  # and a spare row
+        pairs, states, own_state = known.pair[:-1], known.pair[:-1] // n_actions, state[is_exit]
+        first, stop = (np.searchsorted(pairs, exits.pair, side) for side in ("left", "right"))
+        is_tested = first < stop
+        first = np.where(is_tested, first, np.searchsorted(states, own_state, "left"))
+        stop = np.where(is_tested, stop, np.searchsorted(states, own_state, "right"))
+        self._is_alone = first == stop
+        stop += self._is_alone
 
         # A few outcomes are taken as they are, and many by an even sample of their rows.
         ranks, rows = np.arange(MOST_OUTCOMES), np.append([0], np.cumsum(known.count))
         sampled = rows[first, None] + (ranks + 0.5) / MOST_OUTCOMES * (rows[stop] - rows[first])[:, None]
         is_whole = (stop - first <= MOST_OUTCOMES)[:, None]
         places = np.where(is_whole, first[:, None] + ranks, np.searchsorted(rows, sampled, "right") - 1)
-        self._outcomes = own = known.where(np.minimum(places, stop[:, None] - 1))
+        own = known.where(np.minimum(places, stop[:, None] - 1))
         shares = np.where(is_whole, own.count * (places < stop[:, None]), 1)
-        self._shares = shares / shares.sum(axis=1, keepdims=True)
+        self._shares, self._next_state = shares / shares.sum(axis=1, keepdims=True), own.next_state
 
-        totals, worst_rates = _outlook(state, known, len(can_end))
-        self.values = self._mean(totals[own.next_state] * ~own.terminated)
+        staying = tally._replace(next_state=np.where(is_exit, state, tally.next_state))
+        totals, worst_rates = _outlook(state, staying, len(can_end))
         # At this cost a step's delay gains nothing at any gamma, however dear the future is.
-        cost = np.minimum(self._mean(own.reward), self._mean(worst_rates[own.next_state] * ~own.terminated))
-        self._is_endless = ~can_end[exits // n_actions]
-        margin = TIE_BREAK * self._mean(np.abs(own.reward)) + ENDING_COST * self._is_endless * -cost
-        self._rewards = cost * (1 + TIE_BREAK) - margin
+        cost = np.minimum(self._mean(own.reward), self._mean(worst_rates[own.next_state]))
+        is_endless = ~can_end[own_state]
+        cost *= 1 + TIE_BREAK + ENDING_COST * is_endless
+        cost -= TIE_BREAK * self._mean(np.abs(own.reward))
+
+        paid, ending = _repeated_exits(tally, is_exit, n_actions, len(can_end))
+        self._rewards = np.where(self._is_alone, paid, cost)
+        self._endings = np.where(self._is_alone, ending, LEAST_ENDING * is_endless)
+        self.values = np.where(self._is_alone, paid / ending, self._mean(totals[own.next_state]))
 
     def _mean(self, by_outcome: Array) -> Floats:
         return np.asarray((self._shares * by_outcome).sum(axis=1))
 
     def outcomes(self, dead_ends: Ints, exits: Ints) -> StandIns:
-        own, ending = self._outcomes.where(exits), LEAST_ENDING * self._is_endless[exits, None]
+        ending, itself = self._endings[exits, None], dead_ends[:, None]
         shares = np.hstack([self._shares[exits] * (1 - ending), ending])
-        ends = np.hstack([own.terminated, np.ones_like(ending, np.bool_)])
+        next_state = np.hstack(
+            [np.where(self._is_alone[exits, None], itself, self._next_state[exits]), itself]
+        )
         state, reward = dead_ends.repeat(MOST_OUTCOMES + 1), self._rewards[exits].repeat(MOST_OUTCOMES + 1)
-        next_state = np.where(ends.ravel(), state, np.hstack([own.next_state, dead_ends[:, None]]).ravel())
-        return StandIns(state, shares.ravel(), next_state, reward, ends.ravel())
+        ends = np.tile(np.arange(MOST_OUTCOMES + 1) == MOST_OUTCOMES, len(exits))
+        return StandIns(state, shares.ravel(), next_state.ravel(), reward, ends)
+
+
+def _repeated_exits(tally: Tally, is_exit: Bools, n_actions: int, n_states: int) -> tuple[Floats, Floats]:
+    """Each exit's reward and chance of ending, if it repeats.
+
+    A cost lasts as long as its pair's rows suggest. A gain lasts only as long as after the state's briefest
+    action, so that it does not beat one that is known to end.
+    """
+    pairs, where = np.unique(tally.pair, return_inverse=True)
+    rows, ended = (np.bincount(where, count) for count in (tally.count, tally.count * tally.terminated))
+    briefest, unit, reward = np.full(n_states, LEAST_ENDING), _one_row(tally), tally.reward[is_exit]
+    np.maximum.at(briefest, pairs // n_actions, ended / rows)
+    usual = ((ended + unit) / (rows + 2 * unit))[where[is_exit]]
+    ending = np.where(reward < 0, usual, briefest[tally.pair[is_exit] // n_actions])
+    return np.where(reward < 0, reward, reward * (1 - ending - TIE_BREAK)), ending
 
 
 def _outlook(state: Ints, known: Tally, n_states: int) -> tuple[Floats, Floats]:
@@ -170,7 +198,7 @@ def _repeating(dead_ends: Ints, tally: Tally, dropped: Tally, n_actions: int, n_
     state = np.append(into.next_state, dropped.pair // n_actions)
     count, reward = np.append(into.count, dropped.count), np.append(into.reward, dropped.reward)
     paid, rows = (np.bincount(state, weights, n_states)[dead_ends] for weights in (count * reward, count))
-    ending = _ending(tally) if len(tally.count) else 0.5
+    ending = _ending(tally)
     twice, ends = np.tile(dead_ends, 2), np.repeat([True, False], len(dead_ends))
     return StandIns(
         twice, np.where(ends, ending, 1 - ending), twice, np.tile(paid / np.where(rows, rows, 1), 2), ends

@@ -1,5 +1,7 @@
 """What a log shows about its own model: whether the state holds all that matters."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pyrltab._typing import Array, Bools, Floats, Ints
@@ -12,6 +14,7 @@ from pyrltab.models.labels import Labels
 FALSE_ALARMS = 1e-3  # of each test of counts
 STANDARD_ERRORS = 3.5  # of each test of errors
 GROUP_ERRORS = 6  # of the test by groups, whose sum is skewed when they are few
+LARGE_MODEL = 10**6  # pairs
 ROUNDING = 0.02  # relative; logged probabilities this close are one
 
 
@@ -22,11 +25,27 @@ def steps_of(log: Experience) -> Ints:
 
 def endings_depend_on_step(log: Experience) -> bool:
     """Whether more or fewer episodes terminate at some step than their states and actions explain."""
+    from scipy.special import rel_entr
+
     if log.terminated.all() or not log.terminated.any():
         return False
     chances, steps = _pair_means(log, log.terminated), steps_of(log)
-    surplus = np.asarray(np.bincount(steps, log.terminated - chances), np.float64)
-    return _is_unlikely(surplus, np.asarray(np.bincount(steps, chances * (1 - chances)), np.float64))
+    rows, ended, due, variance = (
+        np.asarray(np.bincount(steps, part), np.float64)
+        for part in (None, log.terminated, chances, chances * (1 - chances))
+    )
+    # Chernoff's bound is the sharper one where a few rows all end, as at the horizon of a censored log.
+    due = due.clip(1e-9, rows - 1e-9)
+    surprise = rel_entr(ended, due) + rel_entr(rows - ended, rows - due)
+    return _is_unlikely(ended - due, variance) or bool(surprise.max() > np.log(2 * len(rows) / FALSE_ALARMS))
+
+
+def is_too_sparse_by_step(log: Experience) -> bool:
+    """Whether a model that counts the step would be large, and mostly empty."""
+    most, steps = max(2 * len(log), LARGE_MODEL) / log.n_actions, steps_of(log)
+    return bool(
+        (steps.max() + 1) * log.n_states > most and len(np.unique(steps * log.n_states + log.state)) > most
+    )
 
 
 def _pair_means(log: Experience, by_row: Array) -> Floats:
@@ -112,3 +131,16 @@ def _is_unlikely(surplus: Floats, variance: Floats) -> bool:
     """Whether chance fails to explain how far some count is from its mean, by Bernstein's inequality."""
     distance, bar = np.abs(surplus), np.log(2 * len(surplus) / FALSE_ALARMS)
     return bool((distance**2 > 2 * bar * (np.maximum(variance, 0) + distance / 3) + 1e-9).any())
+
+
+class Timing(NamedTuple):
+    """How to heed endings that depend on the step: by counting it, or else by using no model."""
+
+    by_step: bool = False
+    is_model_free: bool = False
+
+
+def timing_of(log: Experience) -> Timing:
+    if not endings_depend_on_step(log):
+        return Timing()
+    return Timing(is_model_free=True) if is_too_sparse_by_step(log) else Timing(by_step=True)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from pyrltab.models.provenance import provenance_of
 
 MIN_EFFECTIVE_EPISODES = 10
 MAX_UNKNOWN_SHARE = 1 / 3
+USING_A_MODEL = ("model-based", "doubly-robust")
+TOO_SPARSE = "its endings depend on the step, and it has too few rows for a model of each state at each step"
 HOLD_OUT = "Judge it on other episodes, such as a part from log.split, or use rl.improve"
 
 
@@ -62,11 +65,15 @@ class Estimate:
         notes = [
             self.method + " by step" * self.by_step,
             f"effective sample size {self.effective_sample_size:,.0f} of {self.episodes:,}",
-            *[f"{100 * self.unknown_share:.2g}% rests on what the log does not show"]
+            *[f"{_percent(self.unknown_share)} rests on what the log does not show"]
             * bool(self.unknown_share),
-            *[f"{100 * self.deferred_share:.2g}% of steps follow the logger"] * (0 < self.deferred_share < 1),
+            *[f"{_percent(self.deferred_share)} of steps follow the logger"] * (0 < self.deferred_share < 1),
         ]
         return f"Estimate({self.value:.4g}, {verdict}; {', '.join(notes)})"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 
 def estimate(
@@ -101,26 +108,24 @@ def estimate(
     method = None if method in (None, "auto") else choice("method", method, ESTIMATORS)
     confidence = number("confidence", confidence, 0.5, 0.9999)
     resamples = whole("resamples", resamples, math.ceil(round(2 / (1 - confidence), 6)), 10**7)
-    if return_range is not None:
-        low, high = return_range
-        return_range = (
-            number("the lowest return", low),
-            number("the highest return", high, low, above_low=True),
-        )
-    interval = Interval(
-        confidence, resamples, None if seed is None else whole("seed", seed, 0, 2**128), return_range
-    )
+    seed = None if seed is None else whole("seed", seed, 0, 2**128)
+    interval = Interval(confidence, resamples, seed, checked_range(return_range))
 
     log, problem = _unseen_episodes(log, policy)
     log, target, defers = _read_policy(log, policy)
     behavior = None if behavior is None else _read_behavior(log, behavior)
-    if method is None and behavior is None and diagnostics.propensities_tell_more(log):
-        method = "doubly-robust"
-    if method is None and behavior is None and log.behavior_probability is None:
-        behavior = log.behavior_policy()
     # Importance sampling needs no model unless episodes were cut short.
-    needs_model = method in (None, "model-based", "doubly-robust") or len(log._cuts) > 0
-    if by_step := needs_model and diagnostics.endings_depend_on_step(log):
+    needs_model = method in (None, *USING_A_MODEL) or len(log._cuts) > 0
+    by_step, is_model_free = diagnostics.timing_of(log) if needs_model else (False, False)
+    if is_model_free and (method is not None or len(log._cuts)):
+        problem = problem or TOO_SPARSE
+    elif is_model_free:
+        method = "per-decision"
+    elif method is None and behavior is None and diagnostics.propensities_tell_more(log):
+        method = "doubly-robust"
+    if (method is None or is_model_free) and behavior is None and log.behavior_probability is None:
+        behavior = log.behavior_policy()
+    if by_step:
         log, plain = diagnostics.by_step(log)
         target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
     answer = answer_question(Question(log, gamma, target, defers, behavior), method)
@@ -154,6 +159,13 @@ def checked_log(experience: Any, gamma: Any, who: str) -> tuple[Experience, floa
     return log, gamma
 
 
+def checked_range(return_range: Any) -> tuple[float, float] | None:
+    if return_range is None:
+        return None
+    low, high = return_range
+    return number("the lowest return", low), number("the highest return", high, low, above_low=True)
+
+
 def _unseen_episodes(log: Experience, policy: Any) -> tuple[Experience, str | None]:
     """The episodes that did not shape the policy, and what stands against using them."""
     fitted_to = provenance_of(policy)
@@ -177,6 +189,8 @@ def _read_policy(log: Experience, policy: Any) -> tuple[Experience, Floats, Bool
             log = log._with({"actions": Labels([*log.actions, *new], origin="table")})
     legal = log.legal if log.legal_given else np.ones_like(log.legal)
     target, defers = deferring_policy(policy, log.states, log.actions, legal, log._is_left)
+    if hasattr(policy, "_left_to_logger"):
+        defers |= policy._left_to_logger(log.states)
     return log, target, defers | (not log.has_actions)
 
 
@@ -197,13 +211,17 @@ class Answer(NamedTuple):
 
 
 def answer_question(question: Question, method: str | None) -> Answer:
-    """With no `method`, the model is used unless its errors show that its states leave something out."""
+    """With no `method`, the model is used unless it is too sparse or its states leave something out."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if method is None:
+        if is_free := method is None:
             weights = question.reliance.row_weights
             is_biased = diagnostics.errors_follow_the_past(question.model, weights, question.ratios)
             method = "doubly-robust" if is_biased else "model-based"
         terms = ESTIMATORS[method](question)
+        if is_free and terms.unknown > MAX_UNKNOWN_SHARE:  # a model can be too sparse for a log that is not
+            with suppress(ValueError):
+                if support_problem(sampled := ESTIMATORS["per-decision"](question)) is None:
+                    method, terms = "per-decision", sampled
     defers_in = question.defers[question.log._is_left]
     deferred = (
         float(defers_in.all()) if defers_in.all() or not defers_in.any() else question.reliance.deferred

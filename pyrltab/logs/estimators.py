@@ -26,6 +26,7 @@ class Terms(NamedTuple):
         hidden_variance: what the estimate has beyond the spread of its terms.
         bias: how far the truth may lie from the estimate, beyond its error, and on which side.
         typical: the part of `outcomes` that an episode of a typical weight may have, if not all.
+        untried: the part of `unknown` in which the model lets the logger replace an untried action.
     """
 
     numerators: Floats
@@ -38,6 +39,7 @@ class Terms(NamedTuple):
     hidden_variance: float = 0.0
     bias: float = 0.0
     typical: Floats | None = None
+    untried: float = 0.0
 
     @property
     def value(self) -> float:
@@ -196,6 +198,7 @@ def model_based(question: Question) -> Terms:
         model.targets - model.td_errors,
         reliance.row_weights / size,
         reliance.hidden_variance / size**2,
+        untried=reliance.untried / size,
     )
 
 

@@ -43,6 +43,7 @@ class Reliance(NamedTuple):
         errors: each episode's first-order effect on the sum. They add up to 0.
         hidden_variance: that of the pairs with a single row, whose error does not show.
         unknown: the discounted chance that the policy comes to need what the log does not hold.
+        untried: the part of that which is due to untried actions, and not to states that were never left.
         deferred: the share of its steps on which it leaves the choice to the logger.
     """
 
@@ -50,6 +51,7 @@ class Reliance(NamedTuple):
     errors: Floats
     hidden_variance: float
     unknown: float
+    untried: float
     deferred: float
 
 
@@ -110,11 +112,13 @@ class FittedPolicy:
             advantages = (self.q - (self.q * model.logged).sum(axis=1, keepdims=True)) * model.is_tried
             by_state = occupancy * self._by_logger / np.maximum(log.counts.sum(axis=1), 1)
             errors += (by_state[:, None] * advantages).take(log._pairs)
+        unknown = self._unknown(start, occupancy)
         return Reliance(
             by_pair.take(log._pairs),
             np.add.reduceat(errors, log._offsets[:-1]),
             float(self.pooled_variance * np.square(by_pair[log.counts == 1]).sum()),
-            self._unknown(start, occupancy),
+            unknown,
+            max(unknown - float(occupancy[model.is_dead_end].sum()), 0),
             float(occupancy[self._defers].sum() / max(occupancy.sum(), 1e-300)),
         )
 

@@ -11,11 +11,20 @@ from pyrltab._checks import whole
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs import diagnostics
 from pyrltab.logs.advice import advise
-from pyrltab.logs.estimate import MIN_EFFECTIVE_EPISODES, Answer, Estimate, answer_question, checked_log
+from pyrltab.logs.estimate import (
+    TOO_SPARSE,
+    Answer,
+    Estimate,
+    answer_question,
+    checked_log,
+    checked_range,
+    support_problem,
+)
 from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import LogModel
 from pyrltab.logs.intervals import Interval, margins
+from pyrltab.models.labels import Labels
 from pyrltab.models.provenance import Provenance
 from pyrltab.solvers.results import ByLabel
 
@@ -49,6 +58,13 @@ class Improvement(ByLabel):
     @property
     def _is_unseen(self) -> Bools:
         return np.asarray(~self.counts.any(axis=1))
+
+    def _left_to_logger(self, states: Labels) -> Bools:
+        """Those with no advice, if the logger saw more than the state and so is more than its shares."""
+        is_left = np.zeros(len(states) + 1, np.bool_)
+        if self.gain.method == "doubly-robust":
+            is_left[[states.find(self.states[at]) for at in np.flatnonzero(self.advice < 0).tolist()]] = True
+        return is_left[:-1]
 
     def action(self, state: Any) -> Any:
         """The label of the advised action; None where there is no advice, as in a state not in the log."""
@@ -106,24 +122,34 @@ class Improvement(ByLabel):
         return f"Improvement(advice in {advised:,} of the {left:,} states with rows, gain={self.gain!r})"
 
 
-def improve(experience: Experience, gamma: float, *, seed: int | None = 0) -> Improvement:
+def improve(
+    experience: Experience,
+    gamma: float,
+    *,
+    return_range: tuple[float, float] | None = None,
+    seed: int | None = 0,
+) -> Improvement:
     """A policy that is safe to follow in place of the logger, with an interval for what it gains.
 
     In each state, the action with the best lower bound on its value takes the share of every action that
     falls below that bound. The gain is cross-fitted: the same is done on each half of the episodes, and
-    judged on the other half. `seed` fixes the halves, and has no effect on the policy.
+    judged on the other half.
+
+    Args:
+        return_range: the lowest and highest return that could occur, if the log may not show them.
+        seed: fixes the halves. Like `return_range`, it affects only the gain.
     """
     log, gamma = checked_log(experience, gamma, "improve")
     if not log.has_actions:
         raise ValueError("this log has no actions, so there is no policy to improve")
     seed = None if seed is None else whole("seed", seed, 0, 2**128)
-    by_step, reweighted = diagnostics.endings_depend_on_step(log), diagnostics.propensities_tell_more(log)
-    whole_log = _Part(log, gamma, by_step, reweighted)
-    fit, gain = whole_log.advice, _gain(whole_log, seed)
-    legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
-    policy = np.where(
-        log.counts.any(axis=1, keepdims=True), fit.policy, legal / legal.sum(axis=1, keepdims=True)
+    whole_log = _Part(log, gamma, diagnostics.timing_of(log), diagnostics.propensities_tell_more(log))
+    fit, gain = (
+        whole_log.advice,
+        _gain(whole_log, Interval(CONFIDENCE, 400, seed, checked_range(return_range))),
     )
+    legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
+    policy = np.where(log._is_left[:, None], fit.policy, legal / legal.sum(axis=1, keepdims=True))
     evidence = log.behavior_policy(), log.counts, fit.advantage
     return Improvement(log.states, log.actions, policy, gain, fit.action, *evidence, gamma, log._sources)
 
@@ -131,58 +157,62 @@ def improve(experience: Experience, gamma: float, *, seed: int | None = 0) -> Im
 class _Part:
     """Some episodes with their model, which gives advice and judges that of other episodes."""
 
-    def __init__(self, log: Experience, gamma: float, by_step: bool, reweighted: bool) -> None:
-        self.log, self.gamma, self.by_step, self.reweighted = log, gamma, by_step, reweighted
+    def __init__(self, log: Experience, gamma: float, timing: diagnostics.Timing, reweighted: bool) -> None:
+        self.log, self.gamma, self.timing, self.reweighted = log, gamma, timing, reweighted
         self._plain: Ints
-        modelled, self._plain = diagnostics.by_step(log) if by_step else (log, np.arange(log.n_states))
+        modelled, self._plain = diagnostics.by_step(log) if timing.by_step else (log, np.arange(log.n_states))
         self._model = LogModel(modelled, gamma)
         self.advice = advise(log, self._model, self._plain, reweighted)
 
     def judge(self, other: "_Part", method: str | None) -> Answer:
         log, plain = self.log, self._plain
         behavior = log.behavior_policy()[plain] if log.behavior_probability is None else None
-        policy, defers = other.advice.policy[plain], ~other.log._is_left[plain]
-        question = Question(self._model.log, self.gamma, policy, defers, behavior)
+        # A logger that saw more than the state is more than its shares.
+        defers = other.advice.action < 0 if self.reweighted else ~other.log._is_left
+        question = Question(self._model.log, self.gamma, other.advice.policy[plain], defers[plain], behavior)
         question.log_model = self._model
         return answer_question(question, method)
 
 
-def _gain(part: _Part, seed: int | None) -> Estimate:
+def _gain(part: _Part, interval: Interval) -> Estimate:
     """The halves' policies saw half the rows, and tend to gain less than the whole log's policy.
 
     So the interval reaches up to that policy's gain on its own rows, which tends to be too high.
     """
-    log, by_step = part.log, part.by_step
-    whole_log = part.judge(part, "doubly-robust" if part.reweighted else None)
-    method, episodes, interval = whole_log.method, len(log._offsets) - 1, Interval(CONFIDENCE, 400, seed)
-    own = _difference(whole_log)
-    halves = log.split(0.5, seed) if episodes > 1 else ()
-    if not halves or (part.gamma == 1 and not all(half.terminated.any() for half in halves)):
-        problem: str | None = "too few episodes terminate to fit a policy on some and judge it on others"
-        return Estimate(own.value, (-math.inf, math.inf), 0, episodes, method, CONFIDENCE, problem, by_step)
-    first, second = (_Part(half, part.gamma, by_step, part.reweighted) for half in halves)
-    gains = [_difference(second.judge(first, method)), _difference(first.judge(second, method))]
-    value, size = np.mean([gain.value for gain in gains]), sum(gain.effective_sample_size for gain in gains)
-    problem = None if size >= MIN_EFFECTIVE_EPISODES else f"its effective sample size is {size:.1f} episodes"
-    low, high = -math.inf, math.inf
-    if problem is None:
-        # Each half shaped the policy that the other judges, so their errors may go together.
-        below, above = np.mean([margins(gain, interval) for gain in gains], axis=0)
-        low, high = value - below, max(value + above, own.value + margins(own, interval)[1])
-    shares = min(whole_log.terms.unknown, 1), whole_log.deferred_share
-    return Estimate(
-        float(value), (float(low), float(high)), size, episodes, method, CONFIDENCE, problem, by_step, *shares
+    log, (by_step, is_model_free) = part.log, part.timing
+    whole_log = part.judge(
+        part, "per-decision" if is_model_free else "doubly-robust" if part.reweighted else None
     )
+    method, episodes, own = whole_log.method, len(log._offsets) - 1, _difference(whole_log)
+    value, size, low, high = own.value, 0.0, -math.inf, math.inf
+    halves = log.split(0.5, interval.seed) if episodes > 1 else ()
+    if not halves or (part.gamma == 1 and not all(half.terminated.any() for half in halves)):
+        problem: str | None = "it has too few whole episodes to fit a policy on some and judge it on others"
+    else:
+        first, second = (_Part(half, part.gamma, part.timing, part.reweighted) for half in halves)
+        gains = [_difference(second.judge(first, method)), _difference(first.judge(second, method))]
+        value = (gains[0].value + gains[1].value) / 2
+        size = gains[0].effective_sample_size + gains[1].effective_sample_size
+        problem = support_problem(own._replace(effective_sample_size=size))
+        problem = TOO_SPARSE if is_model_free and len(log._cuts) else problem
+    if problem is None:
+        # Where a half's policy wants an untried action it is judged as the logger, which claims no gain.
+        judged = [gain._replace(unknown=min(gain.unknown - gain.untried, 1)) for gain in gains]
+        # Each half shaped the policy that the other judges, so their errors may go together.
+        below, above = np.mean([margins(gain, interval) for gain in judged], axis=0).tolist()
+        low, high = value - below, max(value + above, own.value + margins(own, interval)[1])
+    shares = min(own.unknown, 1), whole_log.deferred_share
+    return Estimate(value, (low, high), size, episodes, method, CONFIDENCE, problem, by_step, *shares)
 
 
 def _difference(answer: Answer) -> Terms:
-    """A policy's terms less the logger's. Where it wants an untried action, it is judged as the logger."""
-    own = answer.question
+    """A policy's terms less the logger's. Either may rest on states that were never left."""
+    own, terms = answer.question, answer.terms
     logger = Question(own.log, own.gamma, own.target, np.ones_like(own.defers), None)
     logger.log_model = own.log_model
     baseline = ESTIMATORS[answer.method](logger)
-    return answer.terms._replace(
-        numerators=answer.terms.numerators - baseline.numerators,
-        unknown=0.0,
-        weights=np.abs(answer.terms.weights - baseline.weights),
+    return terms._replace(
+        numerators=terms.numerators - baseline.numerators,
+        unknown=max(terms.unknown, baseline.unknown + terms.untried),
+        weights=np.abs(terms.weights - baseline.weights),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pyrltab._logs import resampled_moments
 from pyrltab._progress import Progress
 from pyrltab._typing import Floats
-from pyrltab.logs.estimators import Terms
+from pyrltab.logs.estimators import FEW_EPISODES, Terms
 
 DRAWS_PER_CHUNK = 2**18
 MOST_GROUPS = 2**14
@@ -45,7 +45,10 @@ def margins(terms: Terms, interval: Interval) -> tuple[float, float]:
     for resampled, distance, bias in zip(sampled, distances, (-terms.bias, terms.bias), strict=True):
         unseen = z**2 * float((sizes * np.maximum(distance, (usual[1] - usual[0]) / 2)).sum())
         spread = max(resampled**2, z**2 * variance + unseen**2) + z**2 * terms.hidden_variance
-        sides.append(float(np.sqrt(spread) + max(bias, 0) + terms.unknown * (high - low)))
+        margin = float(np.sqrt(spread))
+        # With enough episodes, the gap to the model is partly the same chance that the margin allows for.
+        beyond = margin if terms.effective_sample_size < FEW_EPISODES else margin / 2
+        sides.append(max(margin, bias + beyond) + terms.unknown * (high - low))
     return sides[0], sides[1]
 
 

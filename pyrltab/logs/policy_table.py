@@ -22,6 +22,15 @@ def read_policy(source: Any, states: Labels | None = None, actions: Labels | Non
         raise ValueError(
             "this table has a policy for each step; pass the solution itself, or one step's rows"
         )
+    others = dict(table.other_columns("probability")) if "instead_of" in table.source.names else {}
+    if (
+        isinstance(shares := others.get("new_share"), np.ndarray)
+        and ((shares > 0) & (shares < 1 - 1e-9)).any()
+    ):
+        raise ValueError(
+            "this table from rl.improve leaves a share to actions that it does not list; pass the "
+            "improvement itself, which save and rl.load keep whole"
+        )
     states, (state,) = table.labels(
         ["state"], states, None if states is None else np.ones(len(table), np.bool_)
     )

@@ -10,6 +10,7 @@ from pyrltab._typing import AnyArray, Bools, Floats, Ints
 
 MOST_HASHES = 2**15
 HASH_RANGE = 2**62
+MANY_MATCHES, MOST_ALIKE = 30, 8
 STANDARD_ERRORS = 4  # chance passes this less than once in 30,000 times
 
 
@@ -40,12 +41,17 @@ class Provenance(NamedTuple):
 
         Separate samples are at some distance from each other, or at none if one process made both. An
         unbiased estimate of the squared distance is then 0 or more, on average. Copies make it negative.
+        So do fixed quotas of common episodes, which are therefore left out.
         """
         ceiling = min(self.ceiling, other.ceiling)
         hashes = np.union1d(self.hashes, other.hashes)
         own, others = (side._counts_of(hashes[hashes < ceiling]) for side in (self, other))
-        both = own + others
-        own, others, both = own[both > 1], others[both > 1], both[both > 1]
+        # A separate sample cannot match many counts exactly and pass none, as a filtered copy does.
+        matches = np.count_nonzero(own == others)
+        if (others <= own).all() and (matches >= MANY_MATCHES or matches == len(own) > 5):
+            return True
+        is_rare = (own + others > 1) & (own + others <= MOST_ALIKE)
+        own, others, both = own[is_rare], others[is_rare], (own + others)[is_rare]
         odds = other.episodes / max(self.episodes, 1)
         distances = (own * (own - 1) * odds + others * (others - 1) / odds - 2 * own * others) / both
         return bool(distances.sum() < -STANDARD_ERRORS * np.sqrt((2 * (both - 1) / both).sum()))
@@ -89,10 +95,12 @@ _of_arrays: dict[int, Sequence[Provenance]] = {}
 
 def marked(policy: AnyArray, sources: Sequence[Provenance]) -> AnyArray:
     if sources:
-        _of_arrays[id(policy)] = sources
-        weakref.finalize(policy, _of_arrays.pop, id(policy), None)
+        owner = policy.base if isinstance(policy.base, np.ndarray) else policy
+        _of_arrays[id(owner)] = sources
+        weakref.finalize(owner, _of_arrays.pop, id(owner), None)
     return policy
 
 
 def provenance_of(policy: Any) -> Provenance | None:
-    return joined(_of_arrays.get(id(policy)) or getattr(policy, "_sources", ()))
+    base = policy.base if isinstance(policy, np.ndarray) else None  # of a row or a slice
+    return joined(_of_arrays.get(id(policy)) or _of_arrays.get(id(base)) or getattr(policy, "_sources", ()))

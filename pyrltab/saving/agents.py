@@ -75,6 +75,7 @@ def _scope(fields: dict[str, Any], arrays: Arrays) -> Scope:
         decode(fields["dead_ends"], arrays),
         decode(fields["dead_end_values"], arrays),
         flag("repeated", fields["repeated"]),
+        decode(fields["unadvised"], arrays),
     )
 
 

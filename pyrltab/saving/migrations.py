@@ -23,6 +23,7 @@ def _from_version_1(kind: str, meta: Meta, arrays: Arrays) -> None:
         meta["options"]["model"] = "counts"
     if kind == "agent" and (scope := meta["scope"]) is not None:
         value, dead_ends = scope.pop("dead_end_value"), decode(scope["dead_ends"], arrays)
+        scope["unadvised"] = None
         scope["dead_end_values"] = encode(
             None if dead_ends is None else np.where(dead_ends, float(value), 0), arrays
         )

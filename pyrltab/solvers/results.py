@@ -39,6 +39,10 @@ class ByLabel:
         if "policy" in vars(self):
             marked(vars(self)["policy"], vars(self)["_sources"])
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     def to_columns(self) -> dict[str, Array]:
         """A row for each state, by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
         from pyrltab.logs.tables.writing import plain_columns
@@ -177,7 +181,8 @@ class Solution(_Values):
         doubt = 2 * self.error_bound
         if not self.certified:
             doubt = 1e-9 * np.abs(self.v).max(where=np.isfinite(self.v), initial=0)
-        return frozen((self.q >= (self.v - doubt)[:, None]) & self._legal)
+        has_advice: Bools = np.atleast_2d(self.policy)[0] >= 0
+        return frozen((self.q >= (self.v - doubt)[:, None]) & self._legal & has_advice[:, None])
 
     def action(self, state: Any, step: int = 0) -> Any:
         """The label of the policy's action in a state, at a step of the horizon if there is one.

@@ -95,3 +95,36 @@ def test_no_illegal_action_is_invented():
     assert mdp.legal[1].tolist() == [False, True]
     for solution in (rl.solve(mdp, 0.9), rl.solve(mdp, 0.9, horizon=1)):
         assert list(solution.to_columns()["action"]) == [0, None, None]
+
+
+@pytest.mark.parametrize("reward", [-1, 1])
+@pytest.mark.parametrize("ended", [0, 1, 50])
+def test_a_few_endings_do_not_make_an_open_case_an_ending(reward, ended):
+    """Every step pays the same, and ends one time in 20. Action 1 leads to where the log was cut."""
+    stays = [(0, 0, reward, 0, 0, 1)] * 950 + [(0, 0, reward, 0, 1)] * 50
+    log = log_of(*stays, *[(0, 1, reward, 1, 0, 1)] * 950, *[(0, 1, reward, 1, 1)] * ended)
+    known, untested = rl.solve(log.to_mdp(), 0.9).q[0]
+    assert known == pytest.approx(reward / (1 - 0.9 * 0.95))
+    assert known - 1 < untested < known
+    assert not rl.improve(log, 0.9).gain.supported
+
+
+@pytest.mark.parametrize("reward", [-1, 1])
+def test_the_last_state_of_a_chain_repeats(reward):
+    rows = [(age, 0, reward, age + 1, case < 50, 1) for age in range(3) for case in range(1000)]
+    assert log_of(*rows).dead_end_value(0.9) == pytest.approx(reward / (1 - 0.9 * 0.95), rel=0.06)
+
+
+@pytest.mark.parametrize("reward", [-1, 1])
+def test_an_open_case_does_not_beat_an_equal_action_that_ends(reward):
+    log = log_of(*[(0, 1, reward, 0, 1)] * 100, (0, 0, reward, 1, 0, 1))
+    assert rl.solve(log.to_mdp(), 0.9).action(0) == 1
+
+
+def test_an_agent_that_learns_in_the_model_invents_no_advice(tmp_path):
+    mdp = log_of(*[(0, 0, 1, 2, 1)] * 5, (0, 0, 0, 1, 0), (1, 1, 0, 2, 1)).to_mdp(min_count=2)
+    agent = rl.QLearning(gamma=0.9, seed=0)
+    agent.learn(mdp, episodes=50)
+    agent.save(tmp_path / "agent.rl")
+    assert agent.policy.tolist() == rl.load(tmp_path / "agent.rl").policy.tolist() == [0, -1, -1]
+    assert rl.solve(mdp, 0.9).optimal_actions.any(axis=1).tolist() == [True, False, False]

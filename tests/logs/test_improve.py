@@ -107,3 +107,56 @@ def test_logs_that_cannot_be_improved_are_refused():
     with pytest.raises(ValueError, match="no episode in the log terminates"):
         rl.improve(log_of((0, 0, 1, 0, 0)), 1)
     assert not rl.improve(arms([1]), 1).gain.supported
+
+
+def hidden_kinds(rewards, chances):
+    """1,000 cases of each of two kinds, which the logger sees and the log does not."""
+    cases = [
+        (kind, arm) for kind in (0, 1) for arm in (0, 1) for _ in range(round(1000 * chances[kind][arm]))
+    ]
+    rows = [(0, arm, rewards[kind][arm], 1, 1) for kind, arm in cases]
+    return log_of(*rows, behavior_probability=[chances[kind][arm] for kind, arm in cases])
+
+
+def test_a_logger_that_knows_better_is_left_alone():
+    log = hidden_kinds([[1.5, 0], [0, 1]], [[0.9, 0.1], [0.1, 0.9]])
+    result = rl.improve(log, 1)
+    assert (result.action(0), result.gain.value) == (None, 0)
+    later = hidden_kinds([[2, 0], [0, 2]], [[0.9, 0.1], [0.1, 0.9]])
+    assert rl.estimate(later, result, 1).value == pytest.approx(1.8)
+
+
+def test_a_logger_that_never_varies_supports_no_advice():
+    assert rl.improve(hidden_kinds([[0.9, 1], [0.2, 0.3]], [[1, 0], [0, 1]]), 1).action(0) is None
+
+
+def test_a_loss_that_the_log_has_not_shown_can_be_declared():
+    log = arms([0] * 50, [1] * 50)
+    assert (
+        rl.improve(log, 1, return_range=(-60, 1)).gain.interval[0] < 0 < rl.improve(log, 1).gain.interval[0]
+    )
+
+
+def test_a_horizon_shows_even_if_few_episodes_reach_it():
+    lengths = [1, 2, 3] * 100 + [5] * 4
+    rows = [(0, 0, 1, 0, step == 4, step + 1 == length < 5) for length in lengths for step in range(length)]
+    result = rl.estimate(log_of(*rows), None, 1)
+    assert (result.by_step, result.value) == (True, pytest.approx(5))
+
+
+@pytest.mark.parametrize("steps", [10, 300])
+def test_a_programme_too_large_to_model_by_step_is_sampled(steps):
+    random = np.random.default_rng(0)
+    states, size = random.integers(400, size=(400, steps + 1)), 400 * steps
+    columns = states[:, :-1].ravel(), random.integers(20, size=size), np.ones(size), states[:, 1:].ravel()
+    log = rl.Experience.from_arrays(
+        *columns, np.arange(size) % steps == steps - 1, behavior_probability=np.full(size, 0.05)
+    )
+    result = rl.estimate(log, np.full((400, 20), 0.05), 1)
+    assert (result.method, result.supported, result.value) == ("per-decision", True, pytest.approx(steps))
+
+
+def test_a_table_that_does_not_hold_the_whole_policy_is_not_read_as_one():
+    log = arms([0, 2] * 100, [0, 2] * 50, [-3, -1] * 50)
+    with pytest.raises(ValueError, match="pass the improvement itself"):
+        rl.estimate(log, rl.improve(log, 1).to_columns(), 1)

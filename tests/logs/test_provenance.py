@@ -11,6 +11,8 @@ import pyrltab as rl
 FITS = {
     "solution": lambda log: rl.solve(log.to_mdp(), 1),
     "its array": lambda log: rl.solve(log.to_mdp(), 1).policy,
+    "a row of its array": lambda log: rl.solve(log.to_mdp(), 1, horizon=1).policy[0],
+    "the array of a copy": lambda log: pickle.loads(pickle.dumps(rl.solve(log.to_mdp(), 1))).policy,
     "a changed model": lambda log: rl.solve(log.to_mdp().replace(max_steps=5), 1),
     "agent": lambda log: rl.QLearning(gamma=1, alpha=None).replay(log),
     "improvement": lambda log: rl.improve(log, 1),
@@ -82,3 +84,17 @@ def test_an_agent_forgets_when_it_starts_afresh():
     agent = FITS["agent"](log).fresh().replay(flips(1))
     assert rl.estimate(log, agent, 1).supported
     assert refused(log, agent.replay(log))
+
+
+def test_a_subgroup_that_was_read_again_is_recognised():
+    rows = pd.DataFrame(flips(0).to_columns())
+    assert refused(rl.Experience.from_table(rows[rows.state < 10]), FITS["solution"](flips(0)))
+
+
+def test_two_trials_with_the_same_quotas_are_separate():
+    def trial(seed):
+        state, action = np.mgrid[:50, :2].reshape(2, -1).repeat(20, axis=1)
+        won = np.random.default_rng(seed).random(2000) < 0.05
+        return rl.Experience.from_arrays(state, action, won, np.full(2000, 50), np.ones(2000, bool))
+
+    assert rl.estimate(trial(0), FITS["solution"](trial(1)), 1).supported

@@ -124,5 +124,7 @@ def test_aggregated_rows_need_no_keyword(heading):
 
 def test_counted_rows_start_where_their_episodes_do():
     rows = {"state": ["visit", "visit", "cart", "cart"], "next_state": ["cart", "leave", "buy", "leave"]}
-    log = rl.Experience.from_table(rows | {"reward": [0, 0, 1, 0], "count": [100, 900, 30, 70]}, **ENDINGS)
+    log = rl.Experience.from_table(
+        rows | {"reward": [0, 0, 1, 0], "count": [100, 900, 30, 70]}, terminal="never-left"
+    )
     assert rl.solve(log.to_mdp(), 1).start_value == pytest.approx(0.03)
