@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrltab._typing import Floats, Ints
+from pyrltab.logs.diagnostics import has_overlap
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import FittedPolicy, LogModel
 
 ROUNDS = 3
 FEWEST_ROWS = 3
 STANDARD_ERRORS = 1.5
-LEAST_OVERLAP = 2 / 3
 POOLED_ROWS = 4  # how many rows a wider group's variance counts for
 
 
@@ -35,8 +35,8 @@ def advise(log: Experience, model: LogModel, plain: Ints, reweighted: bool) -> A
     is_guess = model.is_dead_end[modelled.state] | (model.is_dead_end[modelled.next_state] & ~log.terminated)
     has_rows = log.counts - log._sums(is_guess) >= FEWEST_ROWS
     rows = log.counts.sum(axis=1)
-    if weights is not None:  # an action's weights add up to its state's rows, if any row could have had it
-        has_rows &= log._sums(weights) >= LEAST_OVERLAP * rows[:, None]
+    if weights is not None:
+        has_rows &= has_overlap(log, weights)
     for _ in range(ROUNDS):
         fitted = FittedPolicy(model, advice.policy[plain], (advice.action < 0)[plain])
         rounding = 1e-9 * np.abs(fitted.targets).max()

@@ -14,6 +14,7 @@ from pyrltab.models.labels import Labels
 FALSE_ALARMS = 1e-3  # of each test of counts
 STANDARD_ERRORS = 3.5  # of each test of errors
 GROUP_ERRORS = 6  # of the test by groups, whose sum is skewed when they are few
+LEAST_OVERLAP = 2 / 3
 LARGE_MODEL = 10**6  # pairs
 ROUNDING = 0.02  # relative; logged probabilities this close are one
 
@@ -82,6 +83,28 @@ def propensities_tell_more(log: Experience) -> bool:
     expected = counts.sum(axis=1, keepdims=True) * means
     surplus = np.maximum(np.abs(counts - expected) - ROUNDING * expected, 0)
     return _is_unlikely(surplus[counts > 0], (expected * (1 - means))[counts > 0])
+
+
+def has_overlap(log: Experience, weights: Floats) -> Bools:
+    """(S, A). An action's inverse probabilities add up to its state's rows, if any row could have had it."""
+    return np.asarray(log._sums(weights) >= LEAST_OVERLAP * log.counts.sum(axis=1, keepdims=True))
+
+
+def confounding(fitted: FittedPolicy, row_weights: Floats) -> float:
+    """By how many standard errors the logged probabilities foretell the errors that an estimate rests on.
+
+    They do not if the logger merely changed over time. It is infinite if they leave no rows to compare.
+    """
+    log, errors = fitted.model.log, fitted.td_errors
+    if log.behavior_probability is None:
+        return 0.0
+    weights = 1 / log.behavior_probability
+    if row_weights[~has_overlap(log, weights).take(log._pairs)].sum() > row_weights.sum() / 4:
+        return np.inf
+    shifts = weights / _pair_means(log, weights) - 1
+    scores = np.add.reduceat(row_weights * errors * shifts, log._offsets[:-1])
+    rounding = 1e-9 * np.abs(row_weights * fitted.targets).sum() + 1e-300
+    return float(abs(scores.sum()) / (np.sqrt(np.square(scores).sum()) + rounding))
 
 
 def errors_follow_the_past(fitted: FittedPolicy, row_weights: Floats, ratios: Floats) -> bool:

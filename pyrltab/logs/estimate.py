@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ MIN_EFFECTIVE_EPISODES = 10
 MAX_UNKNOWN_SHARE = 1 / 3
 USING_A_MODEL = ("model-based", "doubly-robust")
 TOO_SPARSE = "its endings depend on the step, and it has too few rows for a model of each state at each step"
+CONFOUNDED = "the logged probabilities show that its states leave out something. Leave method unset"
 HOLD_OUT = "Judge it on other episodes, such as a part from log.split, or use rl.improve"
 
 
@@ -121,17 +121,18 @@ def estimate(
         problem = problem or TOO_SPARSE
     elif is_model_free:
         method = "per-decision"
-    elif method is None and behavior is None and diagnostics.propensities_tell_more(log):
-        method = "doubly-robust"
+    reweighted = (
+        method in (None, "model-based") and behavior is None and diagnostics.propensities_tell_more(log)
+    )
     if (method is None or is_model_free) and behavior is None and log.behavior_probability is None:
         behavior = log.behavior_policy()
     if by_step:
         log, plain = diagnostics.by_step(log)
         target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
-    answer = answer_question(Question(log, gamma, target, defers, behavior), method)
+    answer = answer_question(Question(log, gamma, target, defers, behavior), method, reweighted)
     terms = answer.terms
-    if method == "model-based" and behavior is None:
-        problem = problem or _bias_problem(answer)
+    if method == "model-based" and reweighted and _confounding(answer.question) > 3:
+        problem = problem or CONFOUNDED
     if problem := problem or support_problem(terms):
         warnings.warn(f"the log cannot support this estimate: {problem}", SupportWarning, stacklevel=2)
     below, above = (math.inf, math.inf) if problem else margins(terms, interval)
@@ -210,23 +211,43 @@ class Answer(NamedTuple):
     deferred_share: float
 
 
-def answer_question(question: Question, method: str | None) -> Answer:
-    """With no `method`, the model is used unless it is too sparse or its states leave something out."""
+def answer_question(question: Question, method: str | None, reweighted: bool) -> Answer:
+    """`reweighted` says that the logged probabilities tell more than the state does."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if is_free := method is None:
-            weights = question.reliance.row_weights
-            is_biased = diagnostics.errors_follow_the_past(question.model, weights, question.ratios)
-            method = "doubly-robust" if is_biased else "model-based"
-        terms = ESTIMATORS[method](question)
-        if is_free and terms.unknown > MAX_UNKNOWN_SHARE:  # a model can be too sparse for a log that is not
-            with suppress(ValueError):
-                if support_problem(sampled := ESTIMATORS["per-decision"](question)) is None:
-                    method, terms = "per-decision", sampled
+        method, terms = (
+            _chosen(question, reweighted) if method is None else (method, ESTIMATORS[method](question))
+        )
     defers_in = question.defers[question.log._is_left]
     deferred = (
         float(defers_in.all()) if defers_in.all() or not defers_in.any() else question.reliance.deferred
     )
     return Answer(question, terms, method, deferred)
+
+
+def _chosen(question: Question, reweighted: bool) -> tuple[str, Terms]:
+    """The model serves, unless its states leave something out or it is too sparse."""
+    if reweighted and (terms := _if_supported(question, "doubly-robust")):
+        return "doubly-robust", terms
+    weights = question.reliance.row_weights
+    is_confounded = reweighted and _confounding(question) > 2
+    if is_confounded or diagnostics.errors_follow_the_past(question.model, weights, question.ratios):
+        return "doubly-robust", ESTIMATORS["doubly-robust"](question)
+    modelled = ESTIMATORS["model-based"](question)
+    if modelled.unknown > MAX_UNKNOWN_SHARE and (terms := _if_supported(question, "per-decision")):
+        return "per-decision", terms
+    return "model-based", modelled
+
+
+def _if_supported(question: Question, method: str) -> Terms | None:
+    try:
+        terms = ESTIMATORS[method](question)
+    except ValueError:  # its weights overflow
+        return None
+    return None if support_problem(terms) else terms
+
+
+def _confounding(question: Question) -> float:
+    return diagnostics.confounding(question.model, question.reliance.row_weights)
 
 
 def support_problem(terms: Terms) -> str | None:
@@ -236,16 +257,3 @@ def support_problem(terms: Terms) -> str | None:
     if round(terms.effective_sample_size, 6) < MIN_EFFECTIVE_EPISODES:
         return f"its effective sample size is {terms.effective_sample_size:.1f} episodes"
     return None
-
-
-def _bias_problem(answer: Answer) -> str | None:
-    """Logged probabilities that tell more than the state does may show that the model is wrong."""
-    if not diagnostics.propensities_tell_more(answer.question.log):
-        return None
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = ESTIMATORS["doubly-robust"](answer.question).numerators - answer.terms.numerators
-    if abs(gaps.mean()) <= 3 * gaps.std() / math.sqrt(len(gaps)) + 1e-9 * abs(answer.terms.value):
-        return None
-    return (
-        "the logged probabilities show that its states leave out something that matters. Leave method unset"
-    )

@@ -171,7 +171,7 @@ class _Part:
         defers = other.advice.action < 0 if self.reweighted else ~other.log._is_left
         question = Question(self._model.log, self.gamma, other.advice.policy[plain], defers[plain], behavior)
         question.log_model = self._model
-        return answer_question(question, method)
+        return answer_question(question, method, self.reweighted)
 
 
 def _gain(part: _Part, interval: Interval) -> Estimate:
@@ -180,9 +180,7 @@ def _gain(part: _Part, interval: Interval) -> Estimate:
     So the interval reaches up to that policy's gain on its own rows, which tends to be too high.
     """
     log, (by_step, is_model_free) = part.log, part.timing
-    whole_log = part.judge(
-        part, "per-decision" if is_model_free else "doubly-robust" if part.reweighted else None
-    )
+    whole_log = part.judge(part, "per-decision" if is_model_free else None)
     method, episodes, own = whole_log.method, len(log._offsets) - 1, _difference(whole_log)
     value, size, low, high = own.value, 0.0, -math.inf, math.inf
     halves = log.split(0.5, interval.seed) if episodes > 1 else ()

@@ -160,3 +160,17 @@ def test_a_table_that_does_not_hold_the_whole_policy_is_not_read_as_one():
     log = arms([0, 2] * 100, [0, 2] * 50, [-3, -1] * 50)
     with pytest.raises(ValueError, match="pass the improvement itself"):
         rl.estimate(log, rl.improve(log, 1).to_columns(), 1)
+
+
+def test_a_logger_that_only_changed_over_time_does_not_rule_out_the_model():
+    """The episodes are far too long for importance weights."""
+    env = rl.envs.RandomMDP(10, 3, seed=0, termination=0.01)
+    best = rl.solve(env, 0.99)
+    loggers = [noise / 3 + (1 - noise) * np.eye(3)[best.policy] for noise in (1, 0.8)]
+    first, second = (
+        rl.rollout(env, own, episodes=300, seed=at, record=True).experience for at, own in enumerate(loggers)
+    )
+    result = rl.estimate(first + second, best, 0.99)
+    assert result.method == "model-based"
+    assert 0.8 * best.start_value < result.interval[0] < best.start_value < result.interval[1]
+    assert rl.improve(first + second, 0.99).gain.interval[0] > 0
