@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import scipy.sparse.linalg
+from calibration import METHODS
 from timing import GAMMA, print_table, race
 
 import pyrltab as rl
-from logs import METHODS, random_walks
+from logs import random_walks
 
 Job = tuple[str, Callable[[], Any], str, Callable[[], Any]]
 
@@ -79,7 +80,7 @@ def without_peers(sizes: tuple[int, ...]) -> Iterator[list[str]]:
     models = [rl.envs.RandomMDP(size) for size in sizes]
     jobs = {
         f"`estimate`, {method}": [partial(rl.estimate, log, None, GAMMA, method=method) for log in logs]
-        for method in METHODS
+        for method in METHODS[1:]
     }
     jobs |= {f"`{f.__name__}`": [partial(f, log, GAMMA) for log in logs] for f in (rl.batch_td, rl.batch_mc)}
     jobs["`solve_average`"] = [partial(rl.solve_average, mdp) for mdp in models]
