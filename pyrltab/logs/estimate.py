@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +11,15 @@ from pyrltab._checks import choice, number, whole
 from pyrltab._typing import Bools, Floats
 from pyrltab.errors import SupportWarning
 from pyrltab.logs import diagnostics
-from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
+from pyrltab.logs.answers import TOO_SPARSE, answer_question, confounding_of, support_problem
+from pyrltab.logs.estimators import ESTIMATORS, Question
 from pyrltab.logs.experience import Experience, require_experience
 from pyrltab.logs.intervals import Interval, margins
 from pyrltab.models.labels import Labels
 from pyrltab.models.policy import deferring_policy, policy_matrix
 from pyrltab.models.provenance import provenance_of
 
-MIN_EFFECTIVE_EPISODES = 10
-MAX_UNKNOWN_SHARE = 1 / 3
 USING_A_MODEL = ("model-based", "doubly-robust")
-TOO_SPARSE = "its endings depend on the step, and it has too few rows for a model of each state at each step"
 CONFOUNDED = "the logged probabilities show that its states leave out something. Leave method unset"
 HOLD_OUT = "Judge it on other episodes, such as a part from log.split, or use rl.improve"
 
@@ -99,13 +97,13 @@ def estimate(
             Where it gives no action, it follows the logger.
         behavior: the logger's policy, in place of the log's `behavior_probability`.
         method: "model-based", "doubly-robust", or importance sampling that is "weighted", "per-decision" or
-            "ordinary". All but the first need the logger's probabilities. By default it is the first, or the
-            second if the log shows that its states leave something out.
+            "ordinary". All but the first need the logger's probabilities. By default it is the first, unless
+            the log shows that its states leave something out, or is too sparse for a model.
         return_range: the lowest and highest return that could occur, if the log may not show them.
         confidence, resamples, seed: of the bootstrap over episodes.
     """
     log, gamma = checked_log(experience, gamma, "estimate")
-    method = None if method in (None, "auto") else choice("method", method, ESTIMATORS)
+    method = None if method is None else choice("method", method, ESTIMATORS)
     confidence = number("confidence", confidence, 0.5, 0.9999)
     resamples = whole("resamples", resamples, math.ceil(round(2 / (1 - confidence), 6)), 10**7)
     seed = None if seed is None else whole("seed", seed, 0, 2**128)
@@ -131,7 +129,7 @@ def estimate(
         target, defers, behavior = target[plain], defers[plain], None if behavior is None else behavior[plain]
     answer = answer_question(Question(log, gamma, target, defers, behavior), method, reweighted)
     terms = answer.terms
-    if method == "model-based" and reweighted and _confounding(answer.question) > 3:
+    if method == "model-based" and reweighted and confounding_of(answer.question) > 3:
         problem = problem or CONFOUNDED
     if problem := problem or support_problem(terms):
         warnings.warn(f"the log cannot support this estimate: {problem}", SupportWarning, stacklevel=2)
@@ -202,58 +200,3 @@ def _read_behavior(log: Experience, given: Any) -> Floats:
         row = int(is_impossible[log.state, log.action].argmax())
         raise ValueError(f"row {row} takes {log._describe(row)}, to which behavior gives probability 0")
     return behavior
-
-
-class Answer(NamedTuple):
-    question: Question
-    terms: Terms
-    method: str
-    deferred_share: float
-
-
-def answer_question(question: Question, method: str | None, reweighted: bool) -> Answer:
-    """`reweighted` says that the logged probabilities tell more than the state does."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        method, terms = (
-            _chosen(question, reweighted) if method is None else (method, ESTIMATORS[method](question))
-        )
-    defers_in = question.defers[question.log._is_left]
-    deferred = (
-        float(defers_in.all()) if defers_in.all() or not defers_in.any() else question.reliance.deferred
-    )
-    return Answer(question, terms, method, deferred)
-
-
-def _chosen(question: Question, reweighted: bool) -> tuple[str, Terms]:
-    """The model serves, unless its states leave something out or it is too sparse."""
-    if reweighted and (terms := _if_supported(question, "doubly-robust")):
-        return "doubly-robust", terms
-    weights = question.reliance.row_weights
-    is_confounded = reweighted and _confounding(question) > 2
-    if is_confounded or diagnostics.errors_follow_the_past(question.model, weights, question.ratios):
-        return "doubly-robust", ESTIMATORS["doubly-robust"](question)
-    modelled = ESTIMATORS["model-based"](question)
-    if modelled.unknown > MAX_UNKNOWN_SHARE and (terms := _if_supported(question, "per-decision")):
-        return "per-decision", terms
-    return "model-based", modelled
-
-
-def _if_supported(question: Question, method: str) -> Terms | None:
-    try:
-        terms = ESTIMATORS[method](question)
-    except ValueError:  # its weights overflow
-        return None
-    return None if support_problem(terms) else terms
-
-
-def _confounding(question: Question) -> float:
-    return diagnostics.confounding(question.model, question.reliance.row_weights)
-
-
-def support_problem(terms: Terms) -> str | None:
-    if terms.unknown > MAX_UNKNOWN_SHARE:
-        share = min(terms.unknown, 1)
-        return f"about {share:.0%} of the policy's episodes take actions or routes that the log does not show"
-    if round(terms.effective_sample_size, 6) < MIN_EFFECTIVE_EPISODES:
-        return f"its effective sample size is {terms.effective_sample_size:.1f} episodes"
-    return None

@@ -11,15 +11,8 @@ from pyrltab._checks import whole
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs import diagnostics
 from pyrltab.logs.advice import advise
-from pyrltab.logs.estimate import (
-    TOO_SPARSE,
-    Answer,
-    Estimate,
-    answer_question,
-    checked_log,
-    checked_range,
-    support_problem,
-)
+from pyrltab.logs.answers import TOO_SPARSE, Answer, answer_question, support_problem
+from pyrltab.logs.estimate import Estimate, checked_log, checked_range
 from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import LogModel

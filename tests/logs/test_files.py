@@ -1,6 +1,5 @@
-"""Files as people save them, and as we write them."""
+"""Files as people save them."""
 
-import bz2
 import csv
 import gzip
 import subprocess
@@ -11,12 +10,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
-from logged import log_of, random_log, rows_of
+from logged import log_of, rows_of
 
 import pyrltab as rl
-from pyrltab.logs.tables.writing import write_table
 
 HEADER = "state,action,reward,next_state,terminated\n"
 CLEAN = HEADER + "new,go,1.5,01,false\n01,stay,-2,1,true\n"
@@ -248,58 +244,6 @@ def test_json_lines_keep_each_cell_as_it_is(saved):
         rl.Experience.from_table(saved(text[:-5], "log.jsonl"))
 
 
-def test_parquet_parts_come_in_order_and_subfolders_are_columns(tmp_path):
-    for part in range(12):
-        (folder := tmp_path / f"episode={'ab'[part // 6]}").mkdir(exist_ok=True)
-        rows = pd.DataFrame({"state": [f"s{part}"], "reward": [part + 0.5 if part % 2 else part]})
-        rows.to_parquet(folder / f"part-{part}.parquet")
-    (tmp_path / "_SUCCESS").touch()
-    log = rl.Experience.from_table(tmp_path, ends="terminated")
-    rewards = [episode.reward.tolist() for episode in log.episodes]
-    assert rewards == [[0, 1.5, 2, 3.5, 4, 5.5], [6, 7.5, 8, 9.5, 10, 11.5]]
-
-
-@pytest.mark.parametrize(("cells", "labels"), [(["007", "7"], ["007", "7"]), (["10", "9"], [9, 10])])
-def test_the_names_of_subfolders_are_labelled_as_cells_are(tmp_path, cells, labels):
-    rows = pd.DataFrame({"episode": ["01", "1"], "state": cells, "reward": [1, 2]})
-    rows.to_parquet(tmp_path, partition_cols=["episode", "state"])
-    log = rl.Experience.from_table(tmp_path, ends="terminated")
-    assert (log.states, len(log.episodes)) == (labels, 2)
-
-
-@pytest.mark.parametrize("columns", [{"episode": 1}, {"done": [0, 0, 1]}])
-def test_an_episode_across_parts_needs_a_known_order(tmp_path, columns):
-    rows = pd.DataFrame({"n": [1, 2, 3], "state": list("abc"), "reward": [1, 2, 3]} | columns)
-    rows.assign(month=["Jan", "Feb", "Mar"]).to_parquet(tmp_path / "named", partition_cols=["month"])
-    (tmp_path / "random").mkdir()
-    for at, name in enumerate(["f3a9", "0c7e", "b41d"]):
-        rows[at : at + 1].to_parquet(tmp_path / "random" / f"{name}.parquet")
-    for folder in (tmp_path / "named", tmp_path / "random"):
-        with pytest.raises(ValueError, match="which comes first.*time="):
-            rl.Experience.from_table(folder, ends="terminated")
-        assert rl.Experience.from_table(folder, ends="terminated", time="n").reward.tolist() == [1, 2, 3]
-    by_name = rl.Experience.from_table(tmp_path / "named", ends="terminated", time=False)
-    assert by_name.reward.tolist() == [2, 1, 3]
-
-
-def test_each_part_keeps_its_own_types(tmp_path):
-    rows = pl.DataFrame({"day": [9, 10], "state": ["a", "b"], "reward": [1, 2], "done": [0, 1]})
-    rows.write_parquet(tmp_path / "days", partition_by="day")
-    (tmp_path / "mixed").mkdir()
-    rows[0].cast({"state": pl.Categorical, "done": bool}).write_parquet(tmp_path / "mixed" / "0.parquet")
-    rows[1].write_parquet(tmp_path / "mixed" / "1.parquet")
-    for name in ("days", "mixed"):
-        log = rl.Experience.from_table(tmp_path / name)
-        assert rows_of(log) == [("a", 0, 1, "b", False, False), ("b", 0, 2, "b", True, False)]
-
-
-def test_our_own_parts_keep_their_labels(tmp_path):
-    logs = [log_of((0, 0, 1, 1, 1), states=own) for own in (["a", "NA"], ["-x", (1, 2)], [1, 2])]
-    for at, log in enumerate(logs):
-        log.to_table(tmp_path / f"{at}.parquet")
-    assert rows_of(rl.Experience.from_table(tmp_path)) == [row for log in logs for row in rows_of(log)]
-
-
 def test_periods_are_times(tmp_path):
     rows = pd.DataFrame({"episode": 1, "state": [2, 1], "reward": [2, 1]})
     rows["date"] = pd.PeriodIndex(["2024Q1", "2023Q4"], freq="Q")
@@ -359,90 +303,6 @@ def test_parquet_keeps_its_types(tmp_path):
     )
     assert [(row[0], row[2]) for row in rows_of(log)] == [(("2", 71, False), 2), (("1", 70, True), 0.5)]
     assert log.actions == ["x", "y"]
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.bz2", ".tsv.gz", ".parquet", ".feather"])
-@pytest.mark.parametrize(
-    "states",
-    [
-        ["=1+1", "'=1+1", "-2", "@x", "\tpad "],
-        ['say "a, b"', "two\nlines", "é;ü|", "'", "n"],
-        ["1", "2", "3", "4", "5"],
-        [-2, 10, 3, 4, 5],
-        [(4, "a", True), (4, "=b", False), (5, "a", True), (6, "1", True), (7, "a", False)],
-    ],
-)
-def test_export_reads_back_unchanged(tmp_path, suffix, states):
-    rows = rows_of(random_log(1))
-    log = log_of(*rows, states=states, actions=["+", "-"], behavior_probability=np.full(len(rows), 1 / 3))
-    log.to_table(tmp_path / f"log{suffix}")
-    columns = log.to_columns()
-    for source in (
-        tmp_path / f"log{suffix}",
-        pd.DataFrame(columns),
-        pl.DataFrame(columns),
-        pa.table(columns),
-    ):
-        again = rl.Experience.from_table(source)
-        assert repr(rows_of(again)) == repr(rows_of(log))
-        assert np.array_equal(again.behavior_probability, log.behavior_probability)
-
-
-TEXTS = st.text("'=-1.0 \taA(,)", max_size=4) | st.sampled_from(["NA", "end", "true", "?", "(1, 2)"])
-PARTS = TEXTS | st.integers(-2, 2) | st.sampled_from([0.5, 2**70])
-LABELS = st.recursive(
-    PARTS, lambda inner: st.tuples(inner, inner | st.none()) | st.tuples(inner), max_leaves=3
-)
-
-
-@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
-@settings(max_examples=100)
-@given(st.one_of(st.lists(own, min_size=2, max_size=4, unique_by=str) for own in (TEXTS, PARTS, LABELS)))
-@example(["", "a"])
-@example(["a", "A", "NA"])
-@example([1, "end"])
-@example([(1, None), (None, None)])
-@example([((0, 1), "a"), ((1, 1), "")])
-def test_any_labels_read_back(tmp_path_factory, name, labels):
-    """The last label is only ever reached, and so is where a placeholder would be."""
-    rows = [(at, at, 0, at + 1, at == len(labels) - 2) for at in range(len(labels) - 1)]
-    log, path = log_of(*rows, states=labels, actions=labels), tmp_path_factory.getbasetemp() / name
-    log.to_table(path)
-    for declared in ({}, {"states": labels, "actions": labels}):
-        assert repr(rows_of(rl.Experience.from_table(path, **declared))) == repr(rows_of(log))
-
-
-@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
-def test_huge_floats_read_back_and_none_is_not_written(tmp_path, name):
-    log = log_of((0, 0, 0, 1, 0), (1, 0, 0, 2, 1), states=[1e20, np.inf, 0.5])
-    log.to_table(tmp_path / name)
-    assert rows_of(rl.Experience.from_table(tmp_path / name)) == rows_of(log)
-    with pytest.raises(ValueError, match="state label None"):
-        log_of((0, 0, 0, 1, 1), states=[None, "a"]).to_table(tmp_path / name)
-
-
-def test_empty_text_in_a_frame_is_a_label_once_it_is_listed():
-    log = log_of((0, 0, 0, 1, 1), states=["", "a"])
-    with pytest.raises(ValueError, match="'' looks like a missing value.*states="):
-        rl.Experience.from_table(log.to_columns())
-    assert rows_of(rl.Experience.from_table(log.to_columns(), states=log.states)) == rows_of(log)
-
-
-def test_a_suffix_is_honoured_or_refused(tmp_path):
-    log = log_of((0, 0, 1, 1, 1))
-    log.to_table(tmp_path / "log.csv.bz2")
-    assert bz2.decompress((tmp_path / "log.csv.bz2").read_bytes()).startswith(b"state,action")
-    for name in ("log.csv.xz", "log.csv.zst", "log.jsonl", "log.parquet.gz", "log.xlsx"):
-        with pytest.raises(ValueError, match="cannot write"):
-            log.to_table(tmp_path / name)
-
-
-def test_a_formula_stays_text_and_a_number_stays_a_number(tmp_path):
-    write_table(
-        tmp_path / "out.csv", {"label": ["=A1", "-x", None], "id": [-1, 2, 3], "v": np.array([-0.5, 1, 2])}
-    )
-    with open(tmp_path / "out.csv", newline="") as file:
-        assert list(csv.reader(file))[1:] == [["'=A1", "-1", "-0.5"], ["'-x", "2", "1.0"], ["", "3", "2.0"]]
 
 
 def test_a_failed_export_leaves_the_old_file(saved, tmp_path):
@@ -531,30 +391,6 @@ def test_polars_lists_are_tuples():
     assert rl.Experience.from_table(frame).states == [(0, 1), (1, 1)]
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "is_known"),
-    [
-        ("log_2023-12-31", "log_2024-01-01", True),
-        ("part-9-7f3", "part-10-7f3", True),
-        ("year=2023/month=12/p", "year=2024/month=1/p", True),
-        ("log_12-31-2023", "log_01-01-2024", False),
-        ("month=12/year=2023/p", "month=1/year=2024/p", False),
-        ("worker2_0001", "worker1_0002", False),
-    ],
-)
-def test_only_some_names_give_the_order_of_parts(tmp_path, first, second, is_known):
-    for reward, name in enumerate([first, second]):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        pd.DataFrame({"episode": [1], "state": [0], "reward": [reward]}).to_parquet(
-            tmp_path / f"{name}.parquet"
-        )
-    if is_known:
-        assert rl.Experience.from_table(tmp_path, ends="terminated").reward.tolist() == [0, 1]
-    else:
-        with pytest.raises(ValueError, match="which comes first"):
-            rl.Experience.from_table(tmp_path, ends="terminated")
-
-
 def test_missing_episode_ids_are_not_one_episode(saved):
     with pytest.raises(ValueError, match="'NA' looks like a missing value"):
         rl.Experience.from_table(saved("episode,state,reward\nNA,a,0\nu,a,0\nNA,c,9\n"), ends="terminated")
@@ -574,11 +410,6 @@ def test_a_label_that_was_widened_from_32_bits_is_the_same():
     states = np.float32([0.1, 0.2])
     rows = {"state": states, "next_state": states[::-1].astype(float), "reward": [1, 1]}
     assert rl.Experience.from_table(rows, terminal=[]).states == [0.1, 0.2]
-
-
-def test_an_open_interval_reads_back(tmp_path):
-    log_of((0, 0, 1, 1, 1), states=[(10, np.inf), "end"]).to_table(tmp_path / "log.csv")
-    assert set(rl.Experience.from_table(tmp_path / "log.csv").states) == {(10, np.inf), "end"}
 
 
 def test_a_policy_table_with_a_misspelt_or_indexed_state():
