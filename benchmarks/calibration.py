@@ -68,14 +68,15 @@ def estimates(task: Task, logs: list[rl.Experience], method: str | None) -> Cove
     return coverage(found, [task.value(task.target[task.shown])] * len(logs))
 
 
+def followed(task: Task, result: rl.Improvement) -> np.ndarray:
+    """The logger acts in unseen states. If it saw more than the state, also where there is no advice."""
+    is_own = result.advice >= 0 if result.gain.method == "doubly-robust" else result.counts.any(axis=1)
+    return np.where(is_own[task.shown, None], result.policy[task.shown], task.logger)
+
+
 def gains(task: Task, logs: list[rl.Experience]) -> Gains:
-    """In a state that its log never left, an improved policy follows the logger."""
     results, before = [rl.improve(log, task.gamma) for log in logs], task.value(task.logger)
-    policies = (
-        np.where(result.counts.any(axis=1)[task.shown, None], result.policy[task.shown], task.logger)
-        for result in results
-    )
-    true = np.array([task.value(policy) - before for policy in policies])
+    true = np.array([task.value(followed(task, result)) - before for result in results])
     is_claimed = np.array([result.gain.interval[0] > 0 for result in results])
     closed = true / (task.optimum - before) if task.optimum > before + 1e-9 else np.full(len(true), np.nan)
     intervals = coverage([result.gain for result in results], true)

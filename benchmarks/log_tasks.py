@@ -101,6 +101,19 @@ def merged_states() -> Task:
     return replace(task, logger=task.logger[::5].repeat(5, axis=0), target=task.target[::5])
 
 
+def hidden_type() -> Task:
+    """Four visible states, for two types of case. The logger suits its action to the type."""
+
+    def outcomes(state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        kind, place = divmod(state, 4)
+        reward = 1.0 if action == kind else -1.0
+        return [(0.3, 8, reward, True), (0.7, 4 * kind + (place + 1 + action) % 4, reward, False)]
+
+    env = rl.MDP.from_function(outcomes, start={0: 0.5, 4: 0.5}, actions=[0, 1])
+    logger = np.array([[0.8, 0.2]] * 4 + [[0.2, 0.8]] * 5)
+    return Task(env, 0.97, 1000, logger, np.tile([0.7, 0.3], (5, 1)), seen_as=np.append(np.arange(8) % 4, 4))
+
+
 def coin_flips() -> Task:
     env = rl.MDP.from_outcomes(
         *np.mgrid[:100, :10, :2][:2].reshape(2, -1),
@@ -217,6 +230,7 @@ TUNED_ON: dict[str, Callable[[], Task]] = {
     "Machines, 200": machines,
     "Queue cut at 10 steps, 1,000": lambda: near_best(rl.envs.AccessControl(), 0.99, 1000, 1, 1, cut=10),
     "Merged states, 1,000": merged_states,
+    "Hidden type, 1,000": hidden_type,
     "Coin flips, 4,000": coin_flips,
 }
 if find_spec("icu_sepsis"):
@@ -234,6 +248,7 @@ HELD_OUT: dict[str, Callable[[], Task]] = {
     "Gambler, 30": lambda: near_best(rl.envs.Gambler(goal=8), 1, 30, 0.5, 0.3),
     "Inventory cut at 30 steps, 100": lambda: near_best(rl.envs.Inventory(), 0.9, 100, 0.4, 0.2, cut=30),
     "FrozenLake 8x8, 2,000": lambda: near_best(registered("FrozenLake8x8-v1"), 0.99, 2000, 0.2, 0.1),
+    "4x4 grid from random play, 100": lambda: near_best(rl.envs.GridWorld4x4(), 1, 100, 1, 0.5),
     "Taxi, 3,000": lambda: near_best(registered("Taxi-v4"), 0.99, 3000, 0.3, 0.1),
     "Blackjack, 100,000": lambda: near_best(rl.envs.Blackjack(), 1, 100_000, 0.6, 0),
 }

@@ -23,14 +23,17 @@ class Advice(NamedTuple):
     advantage: Floats
 
 
+def no_advice(log: Experience) -> Advice:
+    return Advice(log.behavior_policy(), np.full(log.n_states, -1), np.zeros(log.n_states))
+
+
 def advise(log: Experience, model: LogModel, plain: Ints, reweighted: bool) -> Advice:
     """The model's states may count the step too; `plain` is the log's state behind each of them.
 
     With `reweighted`, the logged probabilities undo whatever made an action likelier in some rows.
     """
-    logged, states = log.behavior_policy(), np.arange(log.n_states)
-    advice = Advice(logged, np.full(log.n_states, -1), np.zeros(log.n_states))
-    modelled = model.log
+    advice, states, modelled = no_advice(log), np.arange(log.n_states), model.log
+    logged = advice.policy
     weights = 1 / log.behavior_probability if reweighted and log.behavior_probability is not None else None
     is_guess = model.is_dead_end[modelled.state] | (model.is_dead_end[modelled.next_state] & ~log.terminated)
     has_rows = log.counts - log._sums(is_guess) >= FEWEST_ROWS

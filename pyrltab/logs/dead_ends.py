@@ -31,6 +31,9 @@ class Tally(NamedTuple):
     def where(self, kept: Any) -> "Tally":
         return Tally(*(column[kept] for column in self))
 
+    def followed_by(self, other: "Tally") -> "Tally":
+        return Tally._make(map(np.append, self, other))
+
 
 class StandIns(NamedTuple):
     """Outcomes for the dead ends, which are the same under every action."""
@@ -46,7 +49,7 @@ def stand_ins(tally: Tally, dropped: Tally, is_dead_end: Bools, n_actions: int) 
     """`tally` has no outcome from a dead end. `dropped` has those that were too few to use."""
     state, dead_ends = tally.pair // n_actions, np.flatnonzero(is_dead_end)
     can_end = reaching(backward_graph(state, tally.next_state, tally.terminated, len(is_dead_end)))
-    goes_on = _goes_on(state, tally, can_end)
+    goes_on = _goes_on(state, tally, len(is_dead_end))
     is_exit = goes_on[state] & ~(tally.terminated | goes_on[tally.next_state])
     parts = []
     if is_exit.any():
@@ -57,25 +60,44 @@ def stand_ins(tally: Tally, dropped: Tally, is_dead_end: Bools, n_actions: int) 
         dead_ends = dead_ends[chosen < 0]
     parts.append(_repeating(dead_ends, tally, dropped, n_actions, len(is_dead_end)))
     rows = StandIns(*map(np.concatenate, zip(*parts, strict=True)))
-    return StandIns._make(column[rows.probability > 0] for column in rows)
+    rows = StandIns._make(column[rows.probability > 0] for column in rows)
+    return _no_better_than_seen(rows, tally, dropped, is_dead_end, n_actions) if len(dropped.pair) else rows
 
 
-def _goes_on(state: Ints, tally: Tally, can_end: Bools) -> Bools:
+def _no_better_than_seen(
+    rows: StandIns, kept: Tally, dropped: Tally, is_dead_end: Bools, n_actions: int
+) -> StandIns:
+    """A state whose rows were too few to use keeps them after all, if they show it to be worse."""
+    size = len(is_dead_end)
+    kept, dropped = (part._replace(pair=part.pair // n_actions) for part in (kept, dropped))  # by state
+    guesses = Tally(rows.state, rows.next_state, rows.terminated, rows.probability, rows.reward)
+    seen, guessed = kept.followed_by(dropped), kept.followed_by(guesses)
+    # Side by side in one chain, so that both look equally far ahead.
+    both = seen.followed_by(guessed._replace(pair=guessed.pair + size, next_state=guessed.next_state + size))
+    totals, counts = _outlook(both.pair, both, 2 * size)[0], np.bincount(dropped.pair, dropped.count, size)
+    is_worse = is_dead_end & (counts > 0) & (totals[:size] < totals[size:])
+    if seen.terminated.any():
+        is_worse &= reaching(backward_graph(seen.pair, seen.next_state, seen.terminated, size))
+    own = dropped.where(is_worse[dropped.pair])
+    shown = own.pair, own.count / counts[own.pair], own.next_state, own.reward, own.terminated
+    return StandIns._make(map(np.append, (column[~is_worse[rows.state]] for column in rows), shown))
+
+
+def _goes_on(state: Ints, tally: Tally, n_states: int) -> Bools:
     """(S,), the states with some logged path that terminates or comes round again.
 
-    A few rows that come round, on the way from where episodes do end, are only the tail of a cut episode.
+    Where episodes do end, a few rows that come round are only the tail of one that was cut.
     """
     from scipy.sparse.csgraph import connected_components
 
-    size, onward = len(can_end), tally.where(~tally.terminated)
-    graph = backward_graph(state, tally.next_state, tally.terminated, size)
+    graph = backward_graph(state, tally.next_state, tally.terminated, n_states)
     component = connected_components(graph, connection="strong")[1]
-    is_looping = component[state] == component[tally.next_state]
-    source = state[~tally.terminated]
-    is_on_the_way = reaching(backward_graph(onward.next_state, source, can_end[source], size))
-    rows = np.bincount(component[state], tally.count * is_looping)[component[state]] / _one_row(tally)
-    is_looping &= ~is_on_the_way[state] | (rows * _ending(tally) >= ENDINGS_DUE)
-    return reaching(backward_graph(state, tally.next_state, tally.terminated | is_looping, size))
+    is_looping, rows = component[state] == component[tally.next_state], tally.count / _one_row(tally)
+    if rows[tally.terminated].sum() >= ENDINGS_DUE:
+        is_looping &= (
+            np.bincount(component[state], rows * is_looping)[component[state]] * _ending(tally) >= ENDINGS_DUE
+        )
+    return reaching(backward_graph(state, tally.next_state, tally.terminated | is_looping, n_states))
 
 
 def _one_row(tally: Tally) -> float:
@@ -141,10 +163,15 @@ class _Donors:
         cost *= 1 + TIE_BREAK + ENDING_COST * is_endless
         cost -= TIE_BREAK * self._mean(np.abs(own.reward))
 
-        paid, ending = _repeated_exits(tally, is_exit, n_actions, len(can_end))
-        self._rewards = np.where(self._is_alone, paid, cost)
-        self._endings = np.where(self._is_alone, ending, LEAST_ENDING * is_endless)
-        self.values = np.where(self._is_alone, paid / ending, self._mean(totals[own.next_state]))
+        # What an untested action was paid up front is no reason to prefer it.
+        cost -= np.maximum(exits.reward - self._mean(own.reward), 0) * ~is_tested
+        values = self._mean(totals[own.next_state])
+        least = is_endless * np.where(values < 0, LEAST_ENDING, _ending(tally))
+
+        paid, last, ending = _repeated_exits(tally, is_exit, n_actions, len(can_end))
+        self._rewards, self._last_rewards = (np.where(self._is_alone, part, cost) for part in (paid, last))
+        self._endings = np.where(self._is_alone, ending, least)
+        self.values = np.where(self._is_alone, paid * (1 / ending - 1) + last, values)
 
     def _mean(self, by_outcome: Array) -> Floats:
         return np.asarray((self._shares * by_outcome).sum(axis=1))
@@ -155,24 +182,37 @@ class _Donors:
         next_state = np.hstack(
             [np.where(self._is_alone[exits, None], itself, self._next_state[exits]), itself]
         )
-        state, reward = dead_ends.repeat(MOST_OUTCOMES + 1), self._rewards[exits].repeat(MOST_OUTCOMES + 1)
-        ends = np.tile(np.arange(MOST_OUTCOMES + 1) == MOST_OUTCOMES, len(exits))
+        state, ends = (
+            dead_ends.repeat(MOST_OUTCOMES + 1),
+            np.tile(np.arange(MOST_OUTCOMES + 1) == MOST_OUTCOMES, len(exits)),
+        )
+        reward = self._rewards[exits].repeat(MOST_OUTCOMES + 1)
+        reward[ends] = self._last_rewards[exits]
         return StandIns(state, shares.ravel(), next_state.ravel(), reward, ends)
 
 
-def _repeated_exits(tally: Tally, is_exit: Bools, n_actions: int, n_states: int) -> tuple[Floats, Floats]:
-    """Each exit's reward and chance of ending, if it repeats.
+def _repeated_exits(
+    tally: Tally, is_exit: Bools, n_actions: int, n_states: int
+) -> tuple[Floats, Floats, Floats]:
+    """If each exit repeats: its reward for going on, that for ending, and its chance of ending.
 
     A cost lasts as long as its pair's rows suggest. A gain lasts only as long as after the state's briefest
     action, so that it does not beat one that is known to end.
     """
     pairs, where = np.unique(tally.pair, return_inverse=True)
-    rows, ended = (np.bincount(where, count) for count in (tally.count, tally.count * tally.terminated))
+    endings, at, state = tally.count * tally.terminated, where[is_exit], tally.pair[is_exit] // n_actions
+    rows, ended, paid = (np.bincount(where, part) for part in (tally.count, endings, endings * tally.reward))
     briefest, unit, reward = np.full(n_states, LEAST_ENDING), _one_row(tally), tally.reward[is_exit]
     np.maximum.at(briefest, pairs // n_actions, ended / rows)
-    usual = ((ended + unit) / (rows + 2 * unit))[where[is_exit]]
-    ending = np.where(reward < 0, usual, briefest[tally.pair[is_exit] // n_actions])
-    return np.where(reward < 0, reward, reward * (1 - ending - TIE_BREAK)), ending
+    ending = np.where(reward < 0, ((ended + unit) / (rows + 2 * unit))[at], briefest[state])
+    reward = np.where(reward < 0, reward, reward * (1 - ending - TIE_BREAK))
+    by_state = [np.bincount(pairs // n_actions, part, n_states)[state] for part in (paid, ended)]
+    last = np.where(ended[at] > 0, paid[at], by_state[0]) / np.maximum(
+        np.where(ended[at] > 0, ended[at], by_state[1]), unit
+    )
+    # If only other actions ended, and at a cost, it pays double at once. Putting that off then gains nothing.
+    is_owing = (ended[at] == 0) & (last < np.minimum(reward, 0))
+    return reward, np.where(is_owing, 2 * last, np.minimum(last, reward)), np.where(is_owing, 1, ending)
 
 
 def _outlook(state: Ints, known: Tally, n_states: int) -> tuple[Floats, Floats]:

@@ -9,11 +9,13 @@ import numpy as np
 
 from pyrltab._logs import episode_weights, lambda_returns, per_decision_sums
 from pyrltab._typing import Bools, Floats
+from pyrltab.logs.diagnostics import propensities_tell_more
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import FittedPolicy, LogModel, Reliance
 
 FEW_EPISODES = 30  # effective ones, which are too few to show how uneven the weights are
 HEAVY_TAIL = 0.3  # of Hill's estimate; at 0.5 the weights' variance is infinite
+CONFOUNDED_TAIL = 0.05  # where the heavy episodes are also the ones that correct the model
 
 
 class Terms(NamedTuple):
@@ -24,7 +26,7 @@ class Terms(NamedTuple):
         outcomes: the returns that the estimate is a mean of. What is unknown is taken to lie among them.
         centres, weights: the value that each of those bears on, and its share of the estimate.
         hidden_variance: what the estimate has beyond the spread of its terms.
-        bias: how far the truth may lie from the estimate, beyond its error, and on which side.
+        bias: how far the truth may lie below and above the estimate, beyond its error.
         typical: the part of `outcomes` that an episode of a typical weight may have, if not all.
         untried: the part of `unknown` in which the model lets the logger replace an untried action.
     """
@@ -37,7 +39,7 @@ class Terms(NamedTuple):
     centres: Floats | float
     weights: Floats
     hidden_variance: float = 0.0
-    bias: float = 0.0
+    bias: tuple[float, float] = (0.0, 0.0)
     typical: Floats | None = None
     untried: float = 0.0
 
@@ -236,17 +238,30 @@ def _completed(
     # Unless the weights are scaled to their sum, an episode that is missing counts as a return of 0.
     outcomes = np.append(returns, [0] if unscaled is None and unknown else [])
     # Most logs lack the rare, heavy episodes, and look the steadier for it. The model needs none of them.
-    is_doubtful = 0 < size < min(FEW_EPISODES, len(weights) - 1) or _is_heavy(weights)
-    bias = question.model.v[question.first_states].mean() - sums.sum() / total if is_doubtful else 0.0
+    is_doubtful = 0 < size < min(FEW_EPISODES, len(weights) - 1) or _is_heavy(weights, question.log)
+    bias = _bias(question, sums.sum() / total) if is_doubtful else (0.0, 0.0)
     return Terms(sums, denominators, size, unknown, outcomes, centre, shares, hidden_variance, bias, typical)
 
 
-def _is_heavy(weights: Floats) -> bool:
+def _bias(question: Question, value: float) -> tuple[float, float]:
+    """If the model is confounded, the missing episodes could carry the estimate either way."""
+    v = question.model.v
+    gap = float(v[question.first_states].mean() - value)
+    if not propensities_tell_more(question.log):
+        return -gap, gap
+    completions = question.cut_weights(question.cut_discounts) * v[question.last_states]
+    gap = max(abs(gap), abs((question.per_decision(question.log.reward) + completions).mean() - value))
+    gap += max(1 - question.weights().mean(), 0) * question.returns.std()  # the weights should average 1
+    return gap, gap
+
+
+def _is_heavy(weights: Floats, log: Experience) -> bool:
     """Whether the largest weights fall off slowly, by Hill's estimate."""
     tail = min(math.isqrt(len(weights)) + 5, len(weights))
     top = np.partition(weights, len(weights) - tail)[-tail:]
     top = top[top > 0]
-    return len(top) > 1 and bool(np.log(top / top.min()).mean() > HEAVY_TAIL)
+    tail_index = float(np.log(top / top.min()).mean()) if len(top) else 0.0
+    return tail_index > HEAVY_TAIL or (tail_index > CONFOUNDED_TAIL and propensities_tell_more(log))
 
 
 def _effective_size(weights: Floats) -> float:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs import diagnostics
-from pyrltab.logs.advice import advise
+from pyrltab.logs.advice import advise, no_advice
 from pyrltab.logs.answers import TOO_SPARSE, Answer, answer_question, support_problem
 from pyrltab.logs.estimate import Estimate, checked_log, checked_range
 from pyrltab.logs.estimators import ESTIMATORS, Question, Terms
@@ -30,7 +30,8 @@ class Improvement(ByLabel):
 
     Attributes:
         policy: (S, A) probabilities. They are the logger's wherever the log shows nothing better, and
-            uniform in a state that it never left.
+            uniform in a state that it never left. A logger that saw more than the state may beat its own
+            shares, so where there is no advice, let it go on deciding.
         gain: an `Estimate` of how much more the policy earns than the logger.
         advice: (S,), the action that took the place of worse ones; -1 where there is no advice.
         logged: (S, A), the logger's shares.
@@ -137,10 +138,13 @@ def improve(
         raise ValueError("this log has no actions, so there is no policy to improve")
     seed = None if seed is None else whole("seed", seed, 0, 2**128)
     whole_log = _Part(log, gamma, diagnostics.timing_of(log), diagnostics.propensities_tell_more(log))
-    fit, gain = (
-        whole_log.advice,
-        _gain(whole_log, Interval(CONFIDENCE, 400, seed, checked_range(return_range))),
-    )
+    fit = whole_log.advice
+    gain, is_harmful = _gain(whole_log, Interval(CONFIDENCE, 400, seed, checked_range(return_range)))
+    if is_harmful:
+        fit, gain = (
+            no_advice(log),
+            replace(gain, value=0.0, interval=(0.0, 0.0), problem=None, deferred_share=1.0),
+        )
     legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
     policy = np.where(log._is_left[:, None], fit.policy, legal / legal.sum(axis=1, keepdims=True))
     evidence = log.behavior_policy(), log.counts, fit.advantage
@@ -167,10 +171,11 @@ class _Part:
         return answer_question(question, method, self.reweighted)
 
 
-def _gain(part: _Part, interval: Interval) -> Estimate:
+def _gain(part: _Part, interval: Interval) -> tuple[Estimate, bool]:
     """The halves' policies saw half the rows, and tend to gain less than the whole log's policy.
 
-    So the interval reaches up to that policy's gain on its own rows, which tends to be too high.
+    So the interval reaches up to that policy's gain on its own rows, which tends to be too high. If
+    even that is below 0, the advice was misled by states that leave something out, and is harmful.
     """
     log, (by_step, is_model_free) = part.log, part.timing
     whole_log = part.judge(part, "per-decision" if is_model_free else None)
@@ -193,7 +198,9 @@ def _gain(part: _Part, interval: Interval) -> Estimate:
         below, above = np.mean([margins(gain, interval) for gain in judged], axis=0).tolist()
         low, high = value - below, max(value + above, own.value + margins(own, interval)[1])
     shares = min(own.unknown, 1), whole_log.deferred_share
-    return Estimate(value, (low, high), size, episodes, method, CONFIDENCE, problem, by_step, *shares)
+    is_harmful = method == "doubly-robust" and own.value < 0 and support_problem(own) is None
+    gain = Estimate(value, (low, high), size, episodes, method, CONFIDENCE, problem, by_step, *shares)
+    return gain, is_harmful
 
 
 def _difference(answer: Answer) -> Terms:

@@ -42,7 +42,7 @@ def margins(terms: Terms, interval: Interval) -> tuple[float, float]:
     sizes = np.square(terms.weights) / max(terms.weights.sum(), 1e-300)
     sides = []
     distances = terms.centres - usual[0], usual[1] - terms.centres
-    for resampled, distance, bias in zip(sampled, distances, (-terms.bias, terms.bias), strict=True):
+    for resampled, distance, bias in zip(sampled, distances, terms.bias, strict=True):
         unseen = z**2 * float((sizes * np.maximum(distance, (usual[1] - usual[0]) / 2)).sum())
         spread = max(resampled**2, z**2 * variance + unseen**2) + z**2 * terms.hidden_variance
         margin = float(np.sqrt(spread))

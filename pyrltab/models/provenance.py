@@ -10,7 +10,8 @@ from pyrltab._typing import AnyArray, Bools, Floats, Ints
 
 MOST_HASHES = 2**15
 HASH_RANGE = 2**62
-MANY_MATCHES, MOST_ALIKE = 30, 8
+MOST_ALIKE, NEAR_COPY = 8, 0.85
+MANY_MATCHES, MANY_DUE = 30, 10
 STANDARD_ERRORS = 4  # chance passes this less than once in 30,000 times
 
 
@@ -40,20 +41,18 @@ class Provenance(NamedTuple):
         """Whether the two have more episodes alike than two separate samples could.
 
         Separate samples are at some distance from each other, or at none if one process made both. An
-        unbiased estimate of the squared distance is then 0 or more, on average. Copies make it negative.
-        So do fixed quotas of common episodes, which are therefore left out.
+        unbiased estimate of the squared distance is then 0 or more, on average. Copies bring it toward -1
+        for each episode. Fixed quotas do so in part, so common episodes count only if it comes close.
         """
         ceiling = min(self.ceiling, other.ceiling)
         hashes = np.union1d(self.hashes, other.hashes)
         own, others = (side._counts_of(hashes[hashes < ceiling]) for side in (self, other))
-        # A separate sample cannot match many counts exactly and pass none, as a filtered copy does.
-        matches = np.count_nonzero(own == others)
-        if (others <= own).all() and (matches >= MANY_MATCHES or matches == len(own) > 5):
+        odds, both = other.episodes / max(self.episodes, 1), own + others
+        if _lies_within(others, own, odds / (1 + odds)) or _lies_within(own, others, 1 / (1 + odds)):
             return True
-        is_rare = (own + others > 1) & (own + others <= MOST_ALIKE)
-        own, others, both = own[is_rare], others[is_rare], (own + others)[is_rare]
-        odds = other.episodes / max(self.episodes, 1)
         distances = (own * (own - 1) * odds + others * (others - 1) / odds - 2 * own * others) / both
+        if distances.sum() > -NEAR_COPY * len(both):
+            distances, both = distances[both <= MOST_ALIKE], both[both <= MOST_ALIKE]
         return bool(distances.sum() < -STANDARD_ERRORS * np.sqrt((2 * (both - 1) / both).sum()))
 
     def _counts_of(self, hashes: Ints) -> Floats:
@@ -61,6 +60,17 @@ class Provenance(NamedTuple):
         _, at, own = np.intersect1d(hashes, self.hashes, assume_unique=True, return_indices=True)
         counts[at] = self.counts[own]
         return counts
+
+
+def _lies_within(part: Floats, whole: Floats, share: float) -> bool:
+    """Whether no count of a part passes the whole's, where a separate sample's would have."""
+    from scipy.special import bdtrc
+
+    if (part > whole).any():
+        return False
+    both, matches = (part + whole)[part > 0].astype(np.int64), np.count_nonzero(part == whole)
+    due = (bdtrc(both // 2, both, share) / (1 - (1 - share) ** both)).sum()
+    return bool(due >= MANY_DUE or matches >= MANY_MATCHES or matches == len(part) > 5)
 
 
 def provenance_from(ranges: Ints, episode_hashes: Ints) -> Provenance:

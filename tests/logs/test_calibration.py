@@ -38,6 +38,12 @@ def test_the_default_covers_where_a_plain_model_would_not(benchmark, name):
     assert found.supported == 1
 
 
+def test_the_default_covers_where_a_hidden_type_lasts_the_whole_episode(benchmark):
+    found = benchmark.estimates(*logs_of(benchmark, "Hidden type, 1,000", 100), None)
+    assert found.covered >= 0.92
+    assert found.supported >= 0.5
+
+
 def test_improve_claims_no_gain_in_coin_flips(benchmark):
     assert benchmark.gains(*logs_of(benchmark, "Coin flips, 4,000", 40)).claims <= 0.05
 

@@ -128,3 +128,24 @@ def test_an_agent_that_learns_in_the_model_invents_no_advice(tmp_path):
     agent.save(tmp_path / "agent.rl")
     assert agent.policy.tolist() == rl.load(tmp_path / "agent.rl").policy.tolist() == [0, -1, -1]
     assert rl.solve(mdp, 0.9).optimal_actions.any(axis=1).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("known", "paid"),
+    [([(0, 1, -10, 0, 1)], 0), ([(0, 1, -100, 0, 1)], -1), ([(0, 1, 0, 2, 0), (2, 0, 100, 0, 1)], 50)],
+)
+@pytest.mark.parametrize("gamma", [0.6, 0.99, 1])
+def test_an_open_case_neither_dodges_the_bill_nor_collects_twice(known, paid, gamma):
+    assert rl.solve(log_of(*known * 1000, (0, 0, paid, 1, 0, 1)).to_mdp(), gamma).action(0) == 1
+
+
+def test_the_minimum_count_does_not_hide_a_disaster():
+    disasters = [(0, 1, 0, 1, 0), (1, 0, -100, 0, 1), (0, 1, 0, 1, 0), (1, 1, -100, 0, 1)] * 3
+    solution = rl.solve(log_of(*[(0, 0, -1, 0, 1)] * 10, *disasters).to_mdp(min_count=5), 0.99)
+    assert solution.q[0] == pytest.approx([-1, -99])
+    assert solution.action(1) is None
+
+
+def test_a_rare_first_state_that_stayed_put_swamps_nothing():
+    log = log_of(*TWO_STEPS, (2, 0, -1, 2, 0), (2, 1, -1, 3, 0))
+    assert rl.solve(log.to_mdp(), 1).start_value == pytest.approx(-2, abs=0.001)

@@ -174,3 +174,10 @@ def test_a_logger_that_only_changed_over_time_does_not_rule_out_the_model():
     assert result.method == "model-based"
     assert 0.8 * best.start_value < result.interval[0] < best.start_value < result.interval[1]
     assert rl.improve(first + second, 0.99).gain.interval[0] > 0
+
+
+def test_advice_that_the_episodes_refute_is_withdrawn():
+    """Action 1 pays 1 now, and action 0 pays 10 later, from a state that looks the same after either."""
+    episodes = [[(0, first, first, 1, 0), (1, 0, 10 * (1 - first), 2, 1)] for first in (0, 1)]
+    result = rl.improve(log_of(*(episodes[0] + episodes[1]) * 500), 1)
+    assert (result.action(0), result.gain.value) == (None, 0)

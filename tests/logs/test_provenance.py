@@ -98,3 +98,10 @@ def test_two_trials_with_the_same_quotas_are_separate():
         return rl.Experience.from_arrays(state, action, won, np.full(2000, 50), np.ones(2000, bool))
 
     assert rl.estimate(trial(0), FITS["solution"](trial(1)), 1).supported
+
+
+@pytest.mark.parametrize("rows", [slice(8001), slice(9000), slice(10, 8010), slice(4000)])
+def test_a_table_that_has_grown_or_shrunk_is_recognised(rows):
+    table = pd.DataFrame(flips(0, 9000).to_columns())
+    policy = FITS["solution"](rl.Experience.from_table(table[:8000]))
+    assert refused(rl.Experience.from_table(table[rows]), policy)
