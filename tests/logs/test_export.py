@@ -52,6 +52,7 @@ LABELS = st.recursive(
 
 @pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
 @settings(max_examples=100)
+@example([("0", ""), (0, "")])
 @given(st.one_of(st.lists(own, min_size=2, max_size=4, unique_by=str) for own in (TEXTS, PARTS, LABELS)))
 @example(["", "a"])
 @example(["a", "A", "NA"])

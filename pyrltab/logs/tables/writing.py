@@ -63,7 +63,8 @@ def plain_columns(columns: Mapping[str, Any]) -> dict[str, Array]:
 def _flattened(columns: Mapping[str, Any]) -> dict[str, Array | Coded]:
     """Labels as plain Python values. Tuples of one length become the columns name[0], name[1], ...
 
-    Those that hold None stay whole, since an empty part would read as a missing value.
+    Those that hold None stay whole, since an empty part would read as a missing value. So do those with
+    parts such as 1 and "1", which one column cannot tell apart.
     """
     flat: dict[str, Array | Coded] = {}
     for name, column in columns.items():
@@ -72,13 +73,18 @@ def _flattened(columns: Mapping[str, Any]) -> dict[str, Array | Coded]:
             continue
         codes, values = column if isinstance(column, Coded) else code_cells(column)
         widths = {_width(value) for value in values if value is not None}
-        if len(widths) == 1 and (width := widths.pop()) > 1:
+        if len(widths) == 1 and (width := widths.pop()) > 1 and _has_distinct_parts(values):
             for part in range(width):
                 parts = [None if value is None else _plain(value[part]) for value in values]
                 flat[f"{name}[{part}]"] = Coded(codes, parts)
         else:
             flat[name] = Coded(codes, list(map(_plain, values)))
     return flat
+
+
+def _has_distinct_parts(labels: Sequence[Any]) -> bool:
+    parts = map(set, zip(*filter(None, labels), strict=True))
+    return all(len(set(map(str, own))) == len(own) for own in parts)
 
 
 def _width(label: Any) -> int:
