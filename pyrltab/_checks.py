@@ -72,3 +72,8 @@ def unknown_attribute(owner: object, name: str, settable: Collection[str]) -> At
         f"setting {name} would not change this {type(owner).__name__}; "
         + (f"it can be assigned only {' and '.join(settable)}" if settable else "build another")
     )
+
+
+def optional_seed(seed: Any) -> int | None:
+    """A seed for NumPy's generator, where None draws a fresh one."""
+    return None if seed is None else whole("seed", seed, 0, 2**128)

@@ -48,11 +48,11 @@ class StandIns(NamedTuple):
 def stand_ins(tally: Tally, dropped: Tally, is_dead_end: Bools, n_actions: int) -> StandIns:
     """`tally` has no outcome from a dead end. `dropped` has those that were too few to use."""
     state, dead_ends = tally.pair // n_actions, np.flatnonzero(is_dead_end)
-    can_end = reaching(backward_graph(state, tally.next_state, tally.terminated, len(is_dead_end)))
     goes_on = _goes_on(state, tally, len(is_dead_end))
     is_exit = goes_on[state] & ~(tally.terminated | goes_on[tally.next_state])
     parts = []
     if is_exit.any():
+        can_end = reaching(backward_graph(state, tally.next_state, tally.terminated, len(is_dead_end)))
         donors = _Donors(tally.where(goes_on[state]), is_exit[goes_on[state]], n_actions, can_end)
         onward = state[~goes_on[state]], tally.next_state[~goes_on[state]]
         chosen = _worst_exits(tally.next_state[is_exit], donors.values, onward, len(is_dead_end))[dead_ends]
@@ -182,10 +182,8 @@ class _Donors:
         next_state = np.hstack(
             [np.where(self._is_alone[exits, None], itself, self._next_state[exits]), itself]
         )
-        state, ends = (
-            dead_ends.repeat(MOST_OUTCOMES + 1),
-            np.tile(np.arange(MOST_OUTCOMES + 1) == MOST_OUTCOMES, len(exits)),
-        )
+        state = dead_ends.repeat(MOST_OUTCOMES + 1)
+        ends = np.tile(np.arange(MOST_OUTCOMES + 1) == MOST_OUTCOMES, len(exits))
         reward = self._rewards[exits].repeat(MOST_OUTCOMES + 1)
         reward[ends] = self._last_rewards[exits]
         return StandIns(state, shares.ravel(), next_state.ravel(), reward, ends)

@@ -134,10 +134,9 @@ def errors_follow_the_past(fitted: FittedPolicy, row_weights: Floats, ratios: Fl
 def _are_alike_by_group(log: Experience, errors: Floats, last_pairs: Ints) -> bool:
     """Whether a pair's errors agree more if the same pair came before them, by the sum of their products."""
     group = code_array((last_pairs + 1) * log.counts.size + log._pairs).codes
-    squares = np.square(errors / np.abs(errors).max())
-    sums, total, fourths = (
-        np.bincount(group, part) for part in (errors / np.abs(errors).max(), squares, squares**2)
-    )
+    scaled = errors / np.abs(errors).max()
+    squares = np.square(scaled)
+    sums, total, fourths = (np.bincount(group, part) for part in (scaled, squares, squares**2))
     # A pair's errors add up to 0, which makes each product negative on average.
     by_chance = squares * (np.bincount(group)[group] - 1) / np.maximum(log.counts - 1, 1).take(log._pairs)
     surplus = np.square(sums).sum() - total.sum() + by_chance.sum()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrltab._checks import number, whole
+from pyrltab._checks import number, optional_seed
 from pyrltab._typing import Ints, frozen
 from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
@@ -72,7 +72,7 @@ def split(episodes: Episodes, fraction: float, seed: int | None) -> tuple[Experi
     size = round(number("fraction", fraction, 0, 1) * len(episodes))
     if not 0 < size < len(episodes):
         raise ValueError(f"a fraction of {fraction} of {len(episodes):,} episodes leaves one part empty")
-    random = np.random.default_rng(None if seed is None else whole("seed", seed, 0, 2**128))
+    random = np.random.default_rng(optional_seed(seed))
     is_first = random.permutation(len(episodes)) < size
     return episodes[is_first], episodes[~is_first]
 

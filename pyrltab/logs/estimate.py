@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import choice, number, whole
+from pyrltab._checks import choice, number, optional_seed, whole
 from pyrltab._typing import Bools, Floats
 from pyrltab.errors import SupportWarning
 from pyrltab.logs import diagnostics
@@ -106,7 +106,7 @@ def estimate(
     method = None if method is None else choice("method", method, ESTIMATORS)
     confidence = number("confidence", confidence, 0.5, 0.9999)
     resamples = whole("resamples", resamples, math.ceil(round(2 / (1 - confidence), 6)), 10**7)
-    seed = None if seed is None else whole("seed", seed, 0, 2**128)
+    seed = optional_seed(seed)
     interval = Interval(confidence, resamples, seed, checked_range(return_range))
 
     log, problem = _unseen_episodes(log, policy)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import whole
+from pyrltab._checks import optional_seed
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.logs import diagnostics
 from pyrltab.logs.advice import advise, no_advice
@@ -136,15 +136,13 @@ def improve(
     log, gamma = checked_log(experience, gamma, "improve")
     if not log.has_actions:
         raise ValueError("this log has no actions, so there is no policy to improve")
-    seed = None if seed is None else whole("seed", seed, 0, 2**128)
+    seed = optional_seed(seed)
     whole_log = _Part(log, gamma, diagnostics.timing_of(log), diagnostics.propensities_tell_more(log))
     fit = whole_log.advice
     gain, is_harmful = _gain(whole_log, Interval(CONFIDENCE, 400, seed, checked_range(return_range)))
     if is_harmful:
-        fit, gain = (
-            no_advice(log),
-            replace(gain, value=0.0, interval=(0.0, 0.0), problem=None, deferred_share=1.0),
-        )
+        fit = no_advice(log)
+        gain = replace(gain, value=0.0, interval=(0.0, 0.0), problem=None, deferred_share=1.0)
     legal = np.where(log.legal.any(axis=1, keepdims=True) & log.legal_given, log.legal, True)
     policy = np.where(log._is_left[:, None], fit.policy, legal / legal.sum(axis=1, keepdims=True))
     evidence = log.behavior_policy(), log.counts, fit.advantage
