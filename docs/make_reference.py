@@ -21,7 +21,7 @@ SECTIONS = {
     "Logged data": ("logs",),
     "Sweeps": ("sweeps",),
     "Plots": ("plots",),
-    "Saving and embedding": ("saving", "embedding"),
+    "Loading": ("loading",),
     "Errors and warnings": ("errors",),
 }
 BASES = (rl.Agent, rl.PredictionAgent, rl.ControlAgent, DifferentialAgent)
@@ -80,7 +80,7 @@ def reference() -> str:
             if item.__module__.split(".")[1] in packages:
                 is_class = inspect.isclass(item)
                 is_built_by_users = not is_class or (
-                    item not in BASES and (packages[0] in ("envs", "saving") or is_configured(item))
+                    item not in BASES and (packages[0] == "envs" or is_configured(item))
                 )
                 call = parameters(item.__init__ if is_class else item) if is_built_by_users else ""
                 parts += [f"### `{name}{call}`", prose(item)]
@@ -89,7 +89,7 @@ def reference() -> str:
 
 
 def is_configured(kind: type) -> bool:
-    modules = ("pyrltab.exploration", "pyrltab.schedules")
+    modules = ("pyrltab.exploration", "pyrltab.schedules", "pyrltab.models.compiled_env")
     return issubclass(kind, rl.Agent) or (kind.__module__ in modules and kind is not rl.schedules.Schedule)
 
 

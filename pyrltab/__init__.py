@@ -25,6 +25,7 @@ _EXPORTS = {
         "QLearning",
         "Sarsa",
     ),
+    "agents.handle": ("AgentHandle",),
     "agents.history": ("History",),
     "agents.multi_step": (
         "MonteCarloControl",
@@ -37,21 +38,19 @@ _EXPORTS = {
     "agents.planning": ("DynaQ", "PrioritizedSweeping"),
     "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "PredictionAgent", "TD", "TDLambda"),
     "agents.rollouts": ("Rollouts", "rollout"),
-    "embedding": ("get_include",),
-    "embedding.compiled_env": ("CompiledEnv",),
-    "embedding.handle": ("AgentHandle",),
     "envs.discretize": ("Discretize",),
     "errors": ("ConvergenceError", "DivergenceError", "DivergenceWarning", "SupportWarning", "TooLargeError"),
     "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
+    "loading": ("load",),
     "logs.batch": ("batch_mc", "batch_td"),
     "logs.estimate": ("Estimate", "estimate"),
     "logs.experience": ("Experience",),
     "logs.improvement": ("Improvement", "improve"),
     "models.checker": ("check_env",),
+    "models.compiled_env": ("CompiledEnv", "get_include"),
     "models.env": ("Env",),
     "models.labels": ("Labels",),
     "models.mdp": ("MDP",),
-    "saving": ("load",),
     "solvers": ("AverageSolution", "Evaluation", "Solution", "evaluate", "solve", "solve_average"),
     "sweeps.batch_updating": ("sweep_batch",),
     "sweeps.result": ("SweepResult",),
@@ -72,6 +71,7 @@ if TYPE_CHECKING:
     from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
     from pyrltab.agents.control import QLearning as QLearning
     from pyrltab.agents.control import Sarsa as Sarsa
+    from pyrltab.agents.handle import AgentHandle as AgentHandle
     from pyrltab.agents.history import History as History
     from pyrltab.agents.multi_step import MonteCarloControl as MonteCarloControl
     from pyrltab.agents.multi_step import NStepSarsa as NStepSarsa
@@ -89,9 +89,6 @@ if TYPE_CHECKING:
     from pyrltab.agents.prediction import TDLambda as TDLambda
     from pyrltab.agents.rollouts import Rollouts as Rollouts
     from pyrltab.agents.rollouts import rollout as rollout
-    from pyrltab.embedding import get_include as get_include
-    from pyrltab.embedding.compiled_env import CompiledEnv as CompiledEnv
-    from pyrltab.embedding.handle import AgentHandle as AgentHandle
     from pyrltab.envs.discretize import Discretize as Discretize
     from pyrltab.errors import ConvergenceError as ConvergenceError
     from pyrltab.errors import DivergenceError as DivergenceError
@@ -101,6 +98,7 @@ if TYPE_CHECKING:
     from pyrltab.exploration import UCB as UCB
     from pyrltab.exploration import EpsilonGreedy as EpsilonGreedy
     from pyrltab.exploration import Softmax as Softmax
+    from pyrltab.loading import load as load
     from pyrltab.logs.batch import batch_mc as batch_mc
     from pyrltab.logs.batch import batch_td as batch_td
     from pyrltab.logs.estimate import Estimate as Estimate
@@ -109,10 +107,11 @@ if TYPE_CHECKING:
     from pyrltab.logs.improvement import Improvement as Improvement
     from pyrltab.logs.improvement import improve as improve
     from pyrltab.models.checker import check_env as check_env
+    from pyrltab.models.compiled_env import CompiledEnv as CompiledEnv
+    from pyrltab.models.compiled_env import get_include as get_include
     from pyrltab.models.env import Env as Env
     from pyrltab.models.labels import Labels as Labels
     from pyrltab.models.mdp import MDP as MDP
-    from pyrltab.saving import load as load
     from pyrltab.solvers import AverageSolution as AverageSolution
     from pyrltab.solvers import Evaluation as Evaluation
     from pyrltab.solvers import Solution as Solution

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from pyrltab._models import AliasTable
 from pyrltab._typing import Array, Floats
 from pyrltab.schedules import Plan
 
@@ -18,13 +19,6 @@ SHARED_ARRAYS: frozenset[str]
 
 def supported_tiers() -> list[str]: ...
 def early_values(start: float, end: float, power: float, scale: float) -> Floats: ...
-
-class Table:
-    layout: tuple[bool, ...]
-    is_bounded: bool
-    def __init__(self, outcomes: Any, start: Floats, n_actions: int) -> None: ...
-    def draw(self, pair: int, uniform: float) -> tuple[int, float, bool, float]: ...
-    def draw_start(self, uniform: float) -> int: ...
 
 class Core:
     _has_declared_legal: bool
@@ -70,7 +64,7 @@ class Core:
 class World: ...
 
 class TableWorld(World):
-    def __init__(self, table: Table, time_limit: int) -> None: ...
+    def __init__(self, table: AliasTable, time_limit: int) -> None: ...
 
 class CompiledWorld(World):
     def __init__(self, reset: int, step: int, memory: Array, n_random: int, time_limit: int) -> None: ...

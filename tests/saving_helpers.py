@@ -2,7 +2,7 @@
 
 import zipfile
 
-from pyrltab.saving import archive
+from pyrltab.io import archive
 
 
 def edit_members(path, edit, compression=zipfile.ZIP_STORED):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import pyrltab as rl
-from pyrltab import _files
+from pyrltab.io import atomic
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="owners and /dev are POSIX's")
 WALK = rl.envs.RandomWalk(1)
@@ -45,16 +45,16 @@ def test_saving_over_a_file_keeps_its_owner(may_chown, tmp_path, monkeypatch):
 
 
 def test_the_next_save_clears_up_after_a_killed_one_but_not_a_running_one(tmp_path):
-    script = "import os\nfrom pyrltab._files import replacing\nwith replacing('lost'): os._exit(1)"
+    script = "import os\nfrom pyrltab.io.atomic import replacing\nwith replacing('lost'): os._exit(1)"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
     assert len(os.listdir(tmp_path)) == 1
     (elsewhere := tmp_path / f".pyrltab-{'0' * 8}-999999999-{'0' * 16}.part").touch()
     (tmp_path / ".mine.part").touch()
-    with _files.replacing(tmp_path / "running") as draft:
-        _files._next_tidying.clear()
+    with atomic.replacing(tmp_path / "running") as draft:
+        atomic._next_tidying.clear()
         WALK.save(tmp_path / "model")
         assert set(os.listdir(tmp_path)) == {draft.name, elsewhere.name, ".mine.part", "model"}
     os.utime(elsewhere, (0, 0))
-    _files._next_tidying.clear()
+    atomic._next_tidying.clear()
     WALK.save(tmp_path / "model")
     assert set(os.listdir(tmp_path)) == {"running", ".mine.part", "model"}

@@ -20,7 +20,7 @@ from pyrltab.models.provenance import Provenance
 from pyrltab.schedules import Plan, Schedule, plan_of
 
 if TYPE_CHECKING:
-    from pyrltab.embedding.handle import AgentHandle
+    from pyrltab.agents.handle import AgentHandle
     from pyrltab.logs.experience import Experience
     from pyrltab.models.mdp import MDP
 
@@ -161,13 +161,14 @@ class Agent(Core):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent to a file, from which `rl.load` gives one that goes on bit for bit."""
-        from pyrltab.saving import save
+        from pyrltab.agents.codec import pack
+        from pyrltab.io import archive
 
-        save(self, path)
+        archive.write(path, "agent", *pack(self))
 
     def handle(self) -> "AgentHandle":
         """Pointers through which C, Cython or Numba code calls `act` and `update` without the GIL."""
-        from pyrltab.embedding.handle import AgentHandle
+        from pyrltab.agents.handle import AgentHandle
 
         refuse_overrides(self, "a handle", "act", "update", "end_episode")
         self._sized()

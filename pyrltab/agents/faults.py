@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pyrltab.agents.fitting import mask_hint
 from pyrltab.errors import DivergenceError
-from pyrltab.models.labels import Labels
+from pyrltab.models.env import simulator_failure
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
@@ -74,13 +74,3 @@ def failure(agent: "Agent", fault: str, detail: int) -> Exception:
     if fault == "out of memory":
         return MemoryError(f"{type(agent).__name__} has no memory left to keep another step")
     return simulator_failure(states, fault, detail)
-
-
-def simulator_failure(states: Labels, fault: str, detail: int) -> Exception:
-    """Which promise a simulator broke."""
-    if fault == "simulator state":
-        return ValueError(f"the environment returned state {detail}; states are 0 to {len(states) - 1}")
-    if fault == "simulator reward":
-        return ValueError(f"the environment returned a reward that is not finite in state {states[detail]!r}")
-    hint = " (a Numba cfunc returns 0 when it raises)" if detail == 0 else ""
-    return RuntimeError(f"the compiled environment returned the error code {detail}{hint}")

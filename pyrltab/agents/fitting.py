@@ -3,18 +3,16 @@
 Only `settle` changes the agent, once every check has passed.
 """
 
-import copy
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pyrltab._checks import whole
-from pyrltab._typing import Array, Bools, Floats, frozen
+from pyrltab._typing import Bools, Floats
 from pyrltab.agents import memory
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels, align
-from pyrltab.models.policy import policy_matrix, unpacked
+from pyrltab.models.policy import policy_matrix
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
@@ -39,30 +37,6 @@ class Scope(NamedTuple):
 class Fit(NamedTuple):
     scope: Scope
     arrays: memory.Arrays
-
-
-class LabelledPolicy(NamedTuple):
-    """An agent's or a solution's policy as it stood when it was handed over."""
-
-    states: Labels
-    actions: Labels
-    policy: Array
-
-
-def own_copy(name: str, policy: Any) -> Any:
-    """A policy in any form, safe from later changes to the original."""
-    if policy is None or isinstance(policy, LabelledPolicy):
-        return policy
-    policy = unpacked(policy)
-    if isinstance(policy, Mapping):
-        return copy.deepcopy(dict(policy))
-    if hasattr(policy, "states") and hasattr(policy, "actions"):
-        if policy.states is None or not hasattr(policy, "policy") or getattr(policy, "horizon", None):
-            raise ValueError(f"{name}: this {type(policy).__name__} has no single policy to follow")
-        return LabelledPolicy(policy.states, policy.actions, frozen(np.array(policy.policy)))
-    if callable(policy):
-        raise TypeError(f"{name} must be an array, a dict, an agent or a solution, not {policy!r}")
-    return frozen(inputs.numeric(name, policy).copy())
 
 
 def declared_scope(n_states: Any, n_actions: Any, legal: Bools | None, needs_actions: bool) -> Scope | None:

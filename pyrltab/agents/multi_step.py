@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from pyrltab._checks import MAX_COUNT, flag, whole
 from pyrltab.agents.control import ControlAgent, ControlOptions
-from pyrltab.agents.fitting import own_copy
 from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
+from pyrltab.models.policy import own_copy
 
 
 class NStepControl(ControlAgent):

@@ -8,8 +8,8 @@ from pyrltab._checks import choice, flag, number, whole
 from pyrltab._typing import Floats, frozen
 from pyrltab.agents import faults
 from pyrltab.agents.base import Agent, Options
-from pyrltab.agents.fitting import own_copy
 from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
+from pyrltab.models.policy import own_copy
 from pyrltab.schedules import Schedule
 
 

@@ -10,14 +10,14 @@ from pyrltab._checks import time_limit, whole
 from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.agents.base import Agent
 from pyrltab.agents.control import ControlAgent
-from pyrltab.agents.fitting import Fit, LabelledPolicy, own_copy
+from pyrltab.agents.fitting import Fit
 from pyrltab.agents.history import MAX_POINTS
 from pyrltab.agents.prediction import PredictionAgent
 from pyrltab.agents.worlds import Environment, environment
 from pyrltab.logs.experience import Experience
 from pyrltab.models.adapt import Stepped
 from pyrltab.models.mdp import MDP
-from pyrltab.models.policy import policy_matrix
+from pyrltab.models.policy import LabelledPolicy, own_copy, policy_matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pyrltab._checks import MAX_COUNT, time_limit
-from pyrltab._engine import PythonWorld, TableWorld, World
+from pyrltab._engine import CompiledWorld, PythonWorld, TableWorld, World
 from pyrltab.agents.fitting import Fit, environment_scope, fit, stated_rows, within_declared
-from pyrltab.embedding.compiled_env import CompiledEnv
 from pyrltab.models.adapt import Stepped, adapt
+from pyrltab.models.compiled_env import CompiledEnv
 from pyrltab.models.graph import endless_state
 from pyrltab.models.mdp import MDP
+from pyrltab.models.signatures import address_of
 
 if TYPE_CHECKING:
     from pyrltab.agents.base import Agent
@@ -35,7 +36,8 @@ class Stage:
         if isinstance(self.env, MDP):
             return TableWorld(self.env._table, self.limit)
         if isinstance(self.env, CompiledEnv):
-            return self.env._world(self.limit)
+            reset, step = map(address_of, self.env._functions)
+            return CompiledWorld(reset, step, self.env._memory, self.env.n_random, self.limit)
         return PythonWorld(self.env, agent, self.limit)
 
     def continues(self, earlier: "Stage | None") -> bool:
@@ -67,11 +69,11 @@ def prepare(agent: "Agent", env: Environment, max_steps: Any, must_end: bool) ->
 
 def _refuse_costly_loops(mdp: MDP) -> None:
     """Off-policy control learns from greedy endings. A greedy loop has none, unless a time limit cuts it."""
-    from pyrltab.solvers.crew import Crew
     from pyrltab.solvers.model import View
+    from pyrltab.solvers.threads import ThreadPool
     from pyrltab.solvers.undiscounted import free_loops
 
-    model = View(mdp, Crew()).model
+    model = View(mdp, ThreadPool()).model
     is_endless = free_loops(model.with_reward(0 * model.reward))[0] & mdp.reachable[model.owner]
     if (is_costly := is_endless & (model.reward < 0)).any():
         state = mdp.states[int(model.owner[is_costly.argmax()])]

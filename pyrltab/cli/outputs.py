@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pyrltab._checks import choice
-from pyrltab._files import descriptor_of, replacing
 from pyrltab._optional import require
+from pyrltab.io.atomic import descriptor_of, replacing
 
 
 def check_outputs(source: str, outputs: Mapping[str, Path | None]) -> None:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import pyrltab as rl
 from pyrltab._optional import require_gymnasium
-from pyrltab.logs.tables.formats import FORMATS
-from pyrltab.logs.tables.spelling import literals
+from pyrltab.io.formats import FORMATS
+from pyrltab.io.spelling import literals
 
 Result = TypeVar("Result")
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrltab._typing import Array, Bools, Floats, Ints
+from pyrltab.io.coded import code_array
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.fitted_policy import FittedPolicy
-from pyrltab.logs.tables.coded import code_array
 from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import Labels
 

@@ -424,24 +424,25 @@ class Experience:
 
     def to_columns(self) -> dict[str, Array]:
         """The rows by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
-        from pyrltab.logs.tables.writing import plain_columns
+        from pyrltab.io.writing import plain_columns
 
         return plain_columns(self._labelled())
 
     def to_table(self, path: str | os.PathLike[str]) -> None:
         """Write the rows by label, as Parquet or Feather if the suffix says so and otherwise as CSV."""
-        from pyrltab.logs.tables.writing import write_table
+        from pyrltab.io.writing import write_table
 
         write_table(path, self._labelled())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the log to a file, from which `rl.load` gives the same rows, indices and legal actions."""
-        from pyrltab.saving import save
+        from pyrltab.io import archive
+        from pyrltab.logs.codec import pack
 
-        save(self, path)
+        archive.write(path, "experience", *pack(self))
 
     def _labelled(self) -> dict[str, Any]:
-        from pyrltab.logs.tables.coded import Coded
+        from pyrltab.io.coded import Coded
 
         columns = {name: vars(self)[name] for name in COLUMNS if vars(self)[name] is not None}
         for name, labels in (("state", self.states), ("action", self.actions), ("next_state", self.states)):

@@ -9,9 +9,9 @@ from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.logs.experience import Experience
 from pyrltab.logs.model import estimated_model
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.linear import Equations
 from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.threads import ThreadPool
 
 
 class LogModel:
@@ -25,7 +25,7 @@ class LogModel:
     def __init__(self, log: Experience, gamma: float) -> None:
         self.log, self.gamma = log, gamma
         self.mdp = estimated_model(log, must_end=gamma == 1)
-        self.view = View(self.mdp, Crew())
+        self.view = View(self.mdp, ThreadPool())
         self.is_dead_end: Bools = self.mdp._is_unknown
         self.is_tried: Bools = (log.counts > 0) & ~self.is_dead_end[:, None]
         rows = np.where(self.is_tried.any(axis=1, keepdims=True), log.counts, self.mdp.legal)

@@ -73,9 +73,10 @@ class Improvement(ByLabel):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the improvement to a file for `rl.load`."""
-        from pyrltab.saving import save
+        from pyrltab.io import archive
+        from pyrltab.logs.codec import pack_improvement
 
-        save(self, path)
+        archive.write(path, "improvement", *pack_improvement(self))
 
     def _of_advice(self, by_pair: Array) -> Array:
         """Each state's entry for its advised action, or 0."""
@@ -100,7 +101,7 @@ class Improvement(ByLabel):
         return "; ".join(str(self.actions[at]) for at in dropped.tolist())
 
     def _columns(self) -> dict[str, Any]:
-        from pyrltab.logs.tables.writing import WithGaps
+        from pyrltab.io.writing import WithGaps
 
         advised, codes = np.flatnonzero(self.advice >= 0), np.zeros(len(self.advice), np.int64)
         texts: dict[str | None, int] = {None: 0}

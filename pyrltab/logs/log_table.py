@@ -7,13 +7,13 @@ import numpy as np
 
 from pyrltab._checks import choice
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.logs.named_states import named_texts, terminal_states
+from pyrltab.io.headings import simplified
+from pyrltab.io.spelling import is_empty
 from pyrltab.logs.ordering import arrange, skipped_steps
-from pyrltab.logs.tables.headings import simplified
-from pyrltab.logs.tables.labelling import EMPTY
-from pyrltab.logs.tables.reading import Table
-from pyrltab.logs.tables.spelling import is_empty
 from pyrltab.models.labels import Labels, as_labels
+from pyrltab.models.tables.labelling import EMPTY
+from pyrltab.models.tables.named_states import named_texts, terminal_states
+from pyrltab.models.tables.reading import Table
 
 HOW_EPISODES_END = (
     "the table does not say how episodes end. Name a column of flags with terminated=, or list the terminal "

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def estimated_mdp(log: Experience, min_count: int, start: Any) -> MDP:
-    from pyrltab.logs.named_states import start_by_label
+    from pyrltab.models.tables.named_states import start_by_label
 
     mdp = estimated_model(log, whole("min_count", min_count, 1), start_by_label(start, log.states))
     mdp._sources = log._sources

@@ -9,10 +9,10 @@ import numpy as np
 
 from pyrltab._models import order_by_pair
 from pyrltab._typing import Array, Bools, Ints
-from pyrltab.logs.tables.coded import Coded
-from pyrltab.logs.tables.headings import simplified
-from pyrltab.logs.tables.reading import Table
-from pyrltab.logs.tables.spelling import ANY_NUMBER
+from pyrltab.io.coded import Coded
+from pyrltab.io.headings import simplified
+from pyrltab.io.spelling import ANY_NUMBER
+from pyrltab.models.tables.reading import Table
 
 SORT_BLOCK = 16_384
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

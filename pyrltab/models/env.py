@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pyrltab.models.labels import Labels
+
 
 class Env:
     """Subclass this for a simulator written in Python: set the two sizes, and write `reset` and `step`.
@@ -32,3 +34,13 @@ def bad_reward(reward: Any) -> TypeError:
     is_vector = hasattr(reward, "__len__") and not isinstance(reward, str)
     advice = "; for a vector of objectives, add a wrapper that weighs them into one" if is_vector else ""
     return TypeError(f"a reward must be one number, not the {type(reward).__name__} {reward!r}{advice}")
+
+
+def simulator_failure(states: Labels, fault: str, detail: int) -> Exception:
+    """Which promise a simulator broke."""
+    if fault == "simulator state":
+        return ValueError(f"the environment returned state {detail}; states are 0 to {len(states) - 1}")
+    if fault == "simulator reward":
+        return ValueError(f"the environment returned a reward that is not finite in state {states[detail]!r}")
+    hint = " (a Numba cfunc returns 0 when it raises)" if detail == 0 else ""
+    return RuntimeError(f"the compiled environment returned the error code {detail}{hint}")

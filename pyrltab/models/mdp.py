@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from pyrltab._checks import flag, is_built_in, time_limit, unknown_attribute
-from pyrltab._models import Search, expected_rewards
+from pyrltab._models import AliasTable, Search, expected_rewards
 from pyrltab._optional import require_gymnasium
 from pyrltab._typing import Bools, Floats, frozen
 from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays
@@ -197,7 +197,7 @@ class MDP(Env):
         model is a Markov chain. `normalize=True` rescales counts or percentages to sum to 1. `states` and
         `actions` list the labels, and `start`, `terminal` and `max_steps` complete the model.
         """
-        from pyrltab.logs.model_table import mdp_from_table
+        from pyrltab.models.tables.model_table import mdp_from_table
 
         return mdp_from_table(source, **options)
 
@@ -237,9 +237,10 @@ class MDP(Env):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table, labels, start and time limit to a file. `rl.load` gives a plain `MDP`."""
-        from pyrltab.saving import save
+        from pyrltab.io import archive
+        from pyrltab.models.codec import pack
 
-        save(self, path)
+        archive.write(path, "mdp", *pack(self))
 
     def replace(self, *, start: Any = _UNCHANGED, max_steps: float | None = _UNCHANGED) -> Self:
         """A copy that shares the table. `start` is a label, `{label: probability}` or a distribution."""
@@ -282,10 +283,8 @@ class MDP(Env):
         return digest.hexdigest()
 
     @cached_property
-    def _table(self) -> Any:
-        from pyrltab._engine import Table
-
-        return Table(self.outcomes, self.start, self.n_actions)
+    def _table(self) -> AliasTable:
+        return AliasTable(self.outcomes, self.start, self.n_actions)
 
     @property
     def _is_unknown(self) -> Bools:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab._models import Fault, copy_checked, mark_evident_terminals, order_by_pair
+from pyrltab._models import Defect, copy_checked, mark_evident_terminals, order_by_pair
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
@@ -71,7 +71,7 @@ def checked_model(
     )
     if fault:
         state, action = divmod(pair, len(actions))
-        if fault == Fault.NO_ACTION:
+        if fault == Defect.NO_ACTION:
             raise ValueError(
                 f"state {states[state]!r} has no legal action; give it one, or list it in terminal="
             )
@@ -113,15 +113,15 @@ def _typed(given: Outcomes, n_pairs: int, reward_by_pair: bool) -> Outcomes:
     )
 
 
-def _describe(fault: Fault, given: Outcomes, pair: int, at: int, n_states: int, reward_by_pair: bool) -> str:
-    if fault == Fault.BAD_SUM:
+def _describe(fault: Defect, given: Outcomes, pair: int, at: int, n_states: int, reward_by_pair: bool) -> str:
+    if fault == Defect.BAD_SUM:
         total = np.sum(given.probability[at : int(given.offsets[pair + 1])], dtype=np.float64)
         return f"the probabilities sum to {total:.9g}, not 1"
-    if fault == Fault.BAD_PROBABILITY:
+    if fault == Defect.BAD_PROBABILITY:
         return f"the probability {given.probability[at]} is negative or not a number"
-    if fault == Fault.BAD_NEXT_STATE:
+    if fault == Defect.BAD_NEXT_STATE:
         return f"the next state {given.next_state[at]} is out of range; states are 0 to {n_states - 1}"
-    if fault == Fault.BAD_REWARD:
+    if fault == Defect.BAD_REWARD:
         return f"the reward {given.reward[pair if reward_by_pair else at]} is not finite"
     return f"reward_std must be finite and at least 0, not {np.asarray(given.reward_std)[at]}"
 

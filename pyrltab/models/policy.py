@@ -1,17 +1,42 @@
 """The one reader of every form that a policy can take."""
 
+import copy
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyrltab._checks import number
-from pyrltab._typing import Bools, Floats
+from pyrltab._typing import Array, Bools, Floats, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels, align, as_labels
 
 NO_RECOMMENDATION = -1
+
+
+class LabelledPolicy(NamedTuple):
+    """An agent's or a solution's policy as it stood when it was handed over."""
+
+    states: Labels
+    actions: Labels
+    policy: Array
+
+
+def own_copy(name: str, policy: Any) -> Any:
+    """A policy in any form, safe from later changes to the original."""
+    if policy is None or isinstance(policy, LabelledPolicy):
+        return policy
+    policy = unpacked(policy)
+    if isinstance(policy, Mapping):
+        return copy.deepcopy(dict(policy))
+    if hasattr(policy, "states") and hasattr(policy, "actions"):
+        if policy.states is None or not hasattr(policy, "policy") or getattr(policy, "horizon", None):
+            raise ValueError(f"{name}: this {type(policy).__name__} has no single policy to follow")
+        return LabelledPolicy(policy.states, policy.actions, frozen(np.array(policy.policy)))
+    if callable(policy):
+        raise TypeError(f"{name} must be an array, a dict, an agent or a solution, not {policy!r}")
+    return frozen(inputs.numeric(name, policy).copy())
 
 
 def policy_matrix(
@@ -56,7 +81,7 @@ def unpacked(policy: Any, states: Labels | None = None, actions: Labels | None =
     if isinstance(policy, Mapping):
         is_table = is_table and inputs.is_array(policy["action"])
     if is_table or (isinstance(policy, str | os.PathLike) and os.path.exists(os.path.expanduser(policy))):
-        from pyrltab.logs.policy_table import read_policy
+        from pyrltab.models.tables.policy_table import read_policy
 
         return read_policy(policy, states, actions)
     if states is None or actions is None:

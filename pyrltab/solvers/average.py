@@ -10,10 +10,10 @@ from pyrltab.errors import ConvergenceError
 from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import methods
 from pyrltab.solvers.chains import ClosedClasses
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.model import Model, View
 from pyrltab.solvers.results import AverageSolution, without_guesses
 from pyrltab.solvers.search import DEFAULT_MAX_ITER
+from pyrltab.solvers.threads import ThreadPool
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
 
@@ -29,8 +29,8 @@ def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None 
     """
     mdp = as_mdp(mdp)
     max_iter = DEFAULT_MAX_ITER if max_iter is None else whole("max_iter", max_iter, 1)
-    with Crew(thread_count(threads)) as crew:
-        view = View(mdp, crew)
+    with ThreadPool(thread_count(threads)) as pool:
+        view = View(mdp, pool)
         model = _restarting(view)
         # A restart takes no time, so it is not charged the gain.
         duration = (np.arange(model.n_states) < mdp.n_states).astype(np.float64)
@@ -75,7 +75,7 @@ def _restarting(view: View) -> Model:
         np.append(model.target, starts),
         np.append(model.weight, start[starts]),
         np.append(model.reward, 0),
-        model.crew,
+        model.pool,
     )
 
 

@@ -14,10 +14,10 @@ from pyrltab.models.graph import reachable_states
 from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import policy_matrix
 from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
 from pyrltab.solvers.model import Model, View
 from pyrltab.solvers.results import Evaluation, Solution
+from pyrltab.solvers.threads import ThreadPool
 
 
 def evaluate(
@@ -40,8 +40,8 @@ def evaluate(
     """
     mdp, gamma, horizon = as_mdp(mdp), number("gamma", gamma, 0, 1), checked_horizon(horizon)
     steps = _rows_by_step(mdp, policy, horizon)
-    with Crew(thread_count(threads)) as crew:
-        view = View(mdp, crew)
+    with ThreadPool(thread_count(threads)) as pool:
+        view = View(mdp, pool)
         if steps is not None:
             v, later = values_within(view.model, gamma, (_chain(view, row) for row in reversed(steps)))
         else:
@@ -98,7 +98,7 @@ def _endless(mdp: MDP, policy: Floats, chain: Model, v: Floats) -> ValueError:
 
 
 def _occupancy(mdp: MDP, gamma: float, horizon: int | None, policy: Floats | list[Any]) -> Floats:
-    view = View(mdp, Crew())
+    view = View(mdp, ThreadPool())
     if isinstance(policy, list):
         return visits_within(gamma, mdp.start, (_chain(view, row).reversed() for row in policy))
     chain = _chain(view, policy)

@@ -40,7 +40,7 @@ class Sweeper:
         self._forwards = self.model.divide(blocks) if self._is_split else self.model.serial_shares
         self._backwards = [(stop, start) for start, stop in reversed(self._forwards)]
         if self._is_split:
-            model.crew.map(_solvers.isolate, self._forwards, self.model.rows)
+            model.pool.map(_solvers.isolate, self._forwards, self.model.rows)
 
     def inward(self, v: Floats) -> Floats:
         """Values in sweep order, then the end's, then room for the blocks' copy."""
@@ -73,7 +73,7 @@ class Sweeper:
         if not self._is_split:
             return Change.over([kernel(model.rows, 1, v, v, *args, *part) for part in ranges])
         v[model.n_states + 1 :] = v[: model.n_states + 1]
-        return Change.over(model.crew.map(kernel, ranges, model.rows, 1, v, v, *args))
+        return Change.over(model.pool.map(kernel, ranges, model.rows, 1, v, v, *args))
 
 
 def outward_sweeper(model: Model, gamma: float) -> Sweeper:

@@ -5,13 +5,13 @@ import numpy as np
 from pyrltab import _solvers
 from pyrltab._typing import Bools, Floats
 from pyrltab.models.mdp import MDP
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.model import Model, View, require_finite
+from pyrltab.solvers.threads import ThreadPool
 
 
 def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
     """The start value of (S, A) probabilities."""
-    view, starts = View(mdp, Crew()), np.flatnonzero(mdp.start)
+    view, starts = View(mdp, ThreadPool()), np.flatnonzero(mdp.start)
     chain, value = view.model.mixture(view.by_choice(policy)), np.empty(1)
     scorer = _solvers.PolicyScorer(chain.rows, chain.one_each[:-1, None], starts, mdp.start[starts], gamma)
     scorer.score_within(np.zeros((1, mdp.n_states), np.int32), limit, value)
@@ -20,14 +20,14 @@ def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
 
 def optimum_within(mdp: MDP, gamma: float, limit: int) -> tuple[float, Floats]:
     """The best start value of a policy that may change with the step, and the first step's action values."""
-    view = View(mdp, Crew())
+    view = View(mdp, ThreadPool())
     v, later = _best_values(view.model, gamma, limit)
     return view.start_value(v), view.by_pair(view.model.choice_values(gamma, later), -np.inf)
 
 
 def worst_within(mdp: MDP, allowed: Bools, limit: int) -> float:
     """The least undiscounted start value of a policy that keeps to the (S, A) pairs `allowed`."""
-    view = View(mdp, Crew())
+    view = View(mdp, ThreadPool())
     choices = np.flatnonzero(view.by_choice(allowed))
     model = view.model.take(choices, np.searchsorted(choices, view.model.first_choice))
     return -view.start_value(_best_values(model.with_reward(-model.reward), 1, limit)[0])

@@ -17,7 +17,7 @@ from pyrltab.solvers.search import Backup, Search
 MOST_POLICY_SWEEPS = 50
 SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
 MOST_STALLS = 3
-AEON = 1e8  # steps
+LONGEST_EPISODE = 1e8  # steps
 FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
 
 
@@ -176,9 +176,9 @@ def undiscounted_start(search: Search, policy: Ints, system: Sweeper | None) -> 
     model = search.model
     with contextlib.suppress(Overflow):
         v = search.evaluate(policy, model.zeros(), system)
-        if float(np.abs(v).max()) <= AEON * float(np.abs(model.reward[policy]).max()):
+        if float(np.abs(v).max()) <= LONGEST_EPISODE * float(np.abs(model.reward[policy]).max()):
             return v, policy
-    policy = ending(model, far_sighted(model, search.rounding, AEON), policy)
+    policy = ending(model, far_sighted(model, search.rounding, LONGEST_EPISODE), policy)
     return search.evaluate(policy, model.zeros(), system), policy
 
 

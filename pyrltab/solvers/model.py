@@ -16,7 +16,7 @@ import numpy as np
 from pyrltab import _solvers
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.models.mdp import MDP
-from pyrltab.solvers.crew import Crew
+from pyrltab.solvers.threads import ThreadPool
 
 ROUNDOFF = 2.0**-53
 SMALLEST_SHARE = 1 << 16  # outcomes; less work than this does not repay waking a thread
@@ -78,15 +78,15 @@ class Model:
         target: Ints,
         weight: Floats,
         reward: Floats,
-        crew: Crew,
+        pool: ThreadPool,
     ) -> None:
         self.first_choice, self.first_outcome = first_choice, first_outcome
-        self.target, self.weight, self.reward, self.crew = target, weight, reward, crew
+        self.target, self.weight, self.reward, self.pool = target, weight, reward, pool
         self.n_states, self.n_choices, self.n_outcomes = len(first_choice) - 1, len(reward), len(target)
         self.rows = _solvers.Rows(first_choice, first_outcome, target, weight, reward)
 
     def with_reward(self, reward: Floats) -> "Model":
-        return Model(self.first_choice, self.first_outcome, self.target, self.weight, reward, self.crew)
+        return Model(self.first_choice, self.first_outcome, self.target, self.weight, reward, self.pool)
 
     @cached_property
     def owner(self) -> Ints:
@@ -104,7 +104,7 @@ class Model:
     @cached_property
     def shares(self) -> list[tuple[int, int]]:
         """Ranges of states to hand to threads, of about equal work."""
-        threads = max(1, min(self.crew.threads, self.n_outcomes // SMALLEST_SHARE))
+        threads = max(1, min(self.pool.threads, self.n_outcomes // SMALLEST_SHARE))
         return self.divide(threads * math.ceil((self.n_outcomes + 1) / (threads * LARGEST_SHARE)))
 
     @cached_property
@@ -121,7 +121,7 @@ class Model:
 
     def run(self, kernel: Callable[..., Any], *args: Any) -> list[Any]:
         """A kernel over every state. What it writes for one state must not affect another's."""
-        return self.crew.map(kernel, self.shares, self.rows, *args)
+        return self.pool.map(kernel, self.shares, self.rows, *args)
 
     def zeros(self) -> Floats:
         return np.zeros(self.n_states + 1)
@@ -159,8 +159,8 @@ class Model:
         """A new model of these choices, divided among its states by `first_choice`."""
         offsets = _solvers.gathered_offsets(self.rows, choices)
         columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1]), np.empty(len(choices))
-        model = Model(first_choice, offsets, *columns, self.crew)
-        self.crew.map(_solvers.gather, model.shares, self.rows, choices, rename, model.rows)
+        model = Model(first_choice, offsets, *columns, self.pool)
+        self.pool.map(_solvers.gather, model.shares, self.rows, choices, rename, model.rows)
         return model
 
     def chain(self, policy: Ints) -> "Model":
@@ -181,7 +181,7 @@ class Model:
         reward, gross = (np.add.reduceat(terms, parts.first_choice[:-1]) for terms in (paid, np.abs(paid)))
         reward[np.abs(reward) < 16 * ROUNDOFF * gross] = 0
         offsets = parts.first_outcome[parts.first_choice]
-        return Model(self.one_each, offsets, parts.target, parts.weight, reward, self.crew)
+        return Model(self.one_each, offsets, parts.target, parts.weight, reward, self.pool)
 
     def ended_at(self, states: Array) -> "Model":
         """This chain, but with the episode ending for no reward in some states."""
@@ -191,7 +191,7 @@ class Model:
             np.repeat(is_last, np.diff(self.first_outcome)), np.int32(self.n_states), self.target
         )
         reward = np.where(is_last, 0, self.reward)
-        return Model(self.first_choice, self.first_outcome, target, self.weight, reward, self.crew)
+        return Model(self.first_choice, self.first_outcome, target, self.weight, reward, self.pool)
 
     def stopping(self, chances: Array) -> "Model":
         """This chain, but each state has a chance of ending it for a reward of 1, and nothing else pays."""
@@ -199,11 +199,11 @@ class Model:
         kept = self.weight * np.repeat(1 - rewards, np.diff(self.first_outcome))
         target, weight = np.insert(self.target, ends, self.n_states), np.insert(kept, ends, rewards)
         offsets = np.append([0], np.cumsum(weight > 0))[self.first_outcome + self.one_each]
-        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], rewards, self.crew)
+        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], rewards, self.pool)
 
     def reversed(self) -> "Model":
         """The transpose of a chain, which carries probability forwards. It has no rewards."""
-        return Model(self.first_choice, *_solvers.reverse(self.rows), np.zeros(self.n_states), self.crew)
+        return Model(self.first_choice, *_solvers.reverse(self.rows), np.zeros(self.n_states), self.pool)
 
     def steps_to(self, goals: Any, allowed: Bools | None = None) -> Ints:
         """The fewest steps from each state, and from the end, to one of the goals; -1 if there is no way."""
@@ -220,7 +220,7 @@ class MovingChain:
     def _build(self, policy: Ints) -> None:
         model, offsets = self._model, _solvers.roomy_offsets(self._model.rows, policy)
         columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1]), np.empty(model.n_states)
-        self.chain = Model(model.one_each, offsets, *columns, model.crew)
+        self.chain = Model(model.one_each, offsets, *columns, model.pool)
         self._held = np.full(model.n_states, -1, np.int64)
         self.move_to(policy)
 
@@ -229,7 +229,7 @@ class MovingChain:
         model, changed = self._model, int(np.count_nonzero(policy != self._held))
         ranges = self.chain.shares if changed * 16 > model.n_states else self.chain.serial_shares
         if changed and not all(
-            model.crew.map(_solvers.refill, ranges, model.rows, policy, self._held, self.chain.rows)
+            model.pool.map(_solvers.refill, ranges, model.rows, policy, self._held, self.chain.rows)
         ):
             self._build(policy)
         return changed
@@ -238,7 +238,7 @@ class MovingChain:
 class View:
     """An MDP as a `Model`, and the way back to its states and actions. It shares what arrays it can."""
 
-    def __init__(self, mdp: MDP, crew: Crew) -> None:
+    def __init__(self, mdp: MDP, pool: ThreadPool) -> None:
         table, (n_states, n_actions) = mdp.outcomes, mdp.legal.shape
         self.mdp = mdp
         self._pairs = None if mdp.legal.all() else np.flatnonzero(mdp.legal)
@@ -251,7 +251,7 @@ class View:
             np.where(table.terminated, np.int32(n_states), table.next_state) if ends else table.next_state
         )
         reward = np.empty(len(offsets) - 1)
-        self.model = Model(first_choice, offsets, target, table.probability, reward, crew)
+        self.model = Model(first_choice, offsets, target, table.probability, reward, pool)
         self.model.ends = ends
         parts = self.model.run(_solvers.expected_rewards, table.reward, reward)
         widest, defect, cancelled = map(max, zip(*parts, strict=True))

@@ -45,7 +45,7 @@ class ByLabel:
 
     def to_columns(self) -> dict[str, Array]:
         """A row for each state, by label, for `pandas.DataFrame`, `polars.DataFrame` or `pyarrow.table`."""
-        from pyrltab.logs.tables.writing import plain_columns
+        from pyrltab.io.writing import plain_columns
 
         return plain_columns(self._coded())
 
@@ -56,13 +56,13 @@ class ByLabel:
 
     def to_table(self, path: str | os.PathLike[str]) -> None:
         """Write `to_columns`, as Parquet or Feather if the suffix says so and otherwise as CSV."""
-        from pyrltab.logs.tables.writing import write_table
+        from pyrltab.io.writing import write_table
 
         write_table(path, self._coded())
 
     def _coded(self) -> dict[str, Any]:
-        from pyrltab.logs.tables.coded import Coded
-        from pyrltab.logs.tables.writing import WithGaps
+        from pyrltab.io.coded import Coded
+        from pyrltab.io.writing import WithGaps
 
         columns: dict[str, Any] = self._columns()
         columns["state"] = Coded(columns["state"], self.states)
@@ -199,9 +199,10 @@ class Solution(_Values):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the solution to a file for `rl.load`."""
-        from pyrltab.saving import save
+        from pyrltab.io import archive
+        from pyrltab.solvers.codec import pack
 
-        save(self, path)
+        archive.write(path, "solution", *pack(self))
 
     def _columns(self) -> dict[str, Array]:
         policy = np.where(self._has_no_action, -1, self.policy)

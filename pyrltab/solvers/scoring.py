@@ -10,8 +10,8 @@ from pyrltab._typing import Floats
 from pyrltab.models import inputs
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.model import View
+from pyrltab.solvers.threads import ThreadPool
 
 
 def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = None) -> Floats:
@@ -26,7 +26,7 @@ def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = No
     if policies.dtype != np.int32:
         policies = np.clip(policies.astype(np.int64), -1, mdp.n_actions)
     policies = np.require(policies, np.int32, ["C", "A"])
-    view = View(mdp, Crew())
+    view = View(mdp, ThreadPool())
     model, starts = view.model, np.flatnonzero(mdp.start)
     choice_of = view.by_pair(np.arange(model.n_choices, dtype=np.int64), -1)
     values, solved_as = np.empty(len(policies)), np.empty(len(policies), np.int64)

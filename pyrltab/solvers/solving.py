@@ -13,12 +13,12 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import methods
 from pyrltab.solvers.bracket import bracket
 from pyrltab.solvers.chains import unknown_share
-from pyrltab.solvers.crew import Crew
 from pyrltab.solvers.gauss_seidel import outward_sweeper
 from pyrltab.solvers.horizon import best_within, checked_horizon
 from pyrltab.solvers.model import View
 from pyrltab.solvers.results import Solution, without_guesses
 from pyrltab.solvers.search import DEFAULT_TOL, Backup, OutOfIterations, Search
+from pyrltab.solvers.threads import ThreadPool
 from pyrltab.solvers.undiscounted import Reduction
 
 _SWEEPS = {
@@ -61,8 +61,8 @@ def solve(
     method, horizon = choice("method", method, METHODS), checked_horizon(horizon)
     tol = None if tol is None else number("tol", tol, 0, above_low=True)
     max_iter = None if max_iter is None else whole("max_iter", max_iter, 1)
-    with Crew(thread_count(threads)) as crew, Progress(progress, horizon, "iterations") as bar:
-        view = View(mdp, crew)
+    with ThreadPool(thread_count(threads)) as pool, Progress(progress, horizon, "iterations") as bar:
+        view = View(mdp, pool)
         if horizon is not None:
             q, policy, bound = best_within(view, gamma, horizon, bar)
             solution, finished = _report(view, gamma, q, policy, bound, horizon, horizon), True

@@ -12,10 +12,10 @@ import numpy as np
 from pyrltab._typing import Ints
 from pyrltab.agents.control import QLearning
 from pyrltab.agents.worlds import environment
+from pyrltab.io import archive
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.definitions import definition
 from pyrltab.models.mdp import MDP
-from pyrltab.saving import archive
-from pyrltab.sweeps.definitions import definition
 from pyrltab.sweeps.ledger import Ledger
 from pyrltab.sweeps.scenes import TABLE_METRICS, scoring_horizon
 from pyrltab.sweeps.study import Study, table_digest

@@ -192,9 +192,10 @@ class SweepResult:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `rl.load`. A grid value that a file cannot hold is saved as its description."""
-        from pyrltab.saving import save
+        from pyrltab.io import archive
+        from pyrltab.sweeps.codec import pack
 
-        save(self, path)
+        archive.write(path, "sweep", *pack(self))
 
     def __repr__(self) -> str:
         return tables.as_text(self)

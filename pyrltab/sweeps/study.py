@@ -76,10 +76,10 @@ def _lender(env: Environment, is_shared: bool, draw: Draw | None = None) -> Lend
     """Lends a stepped environment to one job at a time. One that `is_shared` has not had the run's seed."""
     if not isinstance(env, Stepped):
         return None
-    from pyrltab.sweeps.restoring import Snapshot
+    from pyrltab.models.restoring import EnvSnapshot
 
     try:
-        snapshot = Snapshot(env.env)
+        snapshot = EnvSnapshot(env.env)
     except TypeError:
         if draw is None or is_shared:
             raise

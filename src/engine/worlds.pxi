@@ -22,10 +22,10 @@ cdef class World:
 
 
 cdef class TableWorld(World):
-    cdef Table table
+    cdef object table
 
-    def __cinit__(self, Table table not None, int64_t time_limit):
-        self.table, self.sampler, self.time_limit = table, &table.sampler, time_limit
+    def __cinit__(self, table, int64_t time_limit):
+        self.table, self.sampler, self.time_limit = table, <Sampler*><uintptr_t>table.address, time_limit
 
 
 cdef class CompiledWorld(World):

@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, frexp, ldexp
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef enum:
     BLOCK = 1 << 20  # rows between checks for Ctrl-C
@@ -13,35 +13,7 @@ cdef enum:
 cdef double NEGLIGIBLE = 1e-300
 
 
-ctypedef fused entry:
-    int8_t
-    int32_t
-
-
-def recoded(const int32_t[::1] codes, const entry[::1] lookup):
-    """lookup[codes], for which NumPy would first copy the codes to 64 bits."""
-    cdef entry[::1] result = np.empty(codes.shape[0], np.int8 if entry is int8_t else np.int32)
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(codes.shape[0]):
-            result[row] = lookup[codes[row]]
-    return result.base
-
-
-def held_codes(const int32_t[::1] codes, Py_ssize_t size, skipped):
-    """For each code below `size`, whether a row holds it that is not flagged in `skipped`."""
-    cdef uint8_t[::1] is_held = np.zeros(size, np.uint8)
-    cdef const uint8_t[::1] is_skipped = None if skipped is None else skipped.view(np.uint8)
-    cdef bint keeps_all = skipped is None
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(codes.shape[0]):
-            if keeps_all or not is_skipped[row]:
-                is_held[codes[row]] = True
-    return is_held.base.view(np.bool_)
-
-
-cdef struct Tally:
+cdef struct OutcomeCount:
     int64_t key
     double count  # 0 marks a free slot
     double first_reward
@@ -51,7 +23,7 @@ cdef struct Tally:
 TALLY = np.dtype([("key", "i8"), ("count", "f8"), ("first_reward", "f8"), ("excess", "f8")])
 
 
-cdef inline Tally* slot_for(Tally* slots, int bits, int64_t key) noexcept nogil:
+cdef inline OutcomeCount* slot_for(OutcomeCount* slots, int bits, int64_t key) noexcept nogil:
     cdef uint64_t at = (<uint64_t>key * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
     while slots[at].key != key and slots[at].count:
         at = (at + 1) & ((1ULL << bits) - 1)
@@ -69,8 +41,8 @@ def tally_outcomes(log):
     cdef int64_t n_states = log.n_states, n_actions = log.n_actions, key
     cdef Py_ssize_t row = 0, stop, at, used = 0
     cdef int bits = 8
-    cdef Tally[::1] old, slots = np.zeros(1 << bits, TALLY)
-    cdef Tally* slot
+    cdef OutcomeCount[::1] old, slots = np.zeros(1 << bits, TALLY)
+    cdef OutcomeCount* slot
     while row < state.shape[0]:
         stop = min(row + BLOCK, state.shape[0])
         with nogil:

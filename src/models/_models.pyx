@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 import numpy as np
 
-cpdef enum Fault:
-    NO_FAULT
+cpdef enum Defect:
+    NO_DEFECT
     BAD_PROBABILITY
     BAD_NEXT_STATE
     BAD_REWARD
@@ -32,7 +32,7 @@ cdef inline int allow_interrupt(int64_t* work, int64_t done) except -1 nogil:
     return 0
 
 
-cdef struct Columns:
+cdef struct OutcomeColumns:
     double* probability
     int32_t* next_state
     double* reward
@@ -40,14 +40,14 @@ cdef struct Columns:
     double* reward_std  # NULL without noise
 
 
-cdef Columns columns_of(outcomes) except *:
+cdef OutcomeColumns columns_of(outcomes) except *:
     """Pointers into arrays that the caller keeps alive, and may write through if it owns them."""
     cdef const double[::1] probability = outcomes.probability
     cdef const int32_t[::1] next_state = outcomes.next_state
     cdef const double[::1] reward = outcomes.reward
     cdef const uint8_t[::1] terminated = outcomes.terminated
     cdef const double[::1] reward_std = outcomes.reward_std
-    cdef Columns columns = Columns(NULL, NULL, NULL, NULL, NULL)
+    cdef OutcomeColumns columns = OutcomeColumns(NULL, NULL, NULL, NULL, NULL)
     if probability.shape[0]:
         columns.probability = <double*>&probability[0]
         columns.next_state = <int32_t*>&next_state[0]
@@ -68,14 +68,14 @@ def copy_checked(
     and its columns have room for the source and the loops. Rows with no outcome are cleared in `legal`.
     Returns `(fault, pair, position in the source)`.
     """
-    cdef Columns old = columns_of(source), new = columns_of(target)
+    cdef OutcomeColumns old = columns_of(source), new = columns_of(target)
     cdef int64_t[::1] offsets = target.offsets
     cdef Py_ssize_t n_states = legal.shape[0], n_actions = legal.shape[1], state, action
     cdef int64_t pair = 0, begin, end = 0, at = 0, size = 0, row, work = 0, state_begin
     cdef double probability, reward, total
     cdef int32_t next_state
     cdef bint any_terminal = np.asarray(terminal).any()
-    cdef Fault fault = NO_FAULT
+    cdef Defect fault = NO_DEFECT
 
     with nogil:
         for state in range(n_states):
@@ -126,7 +126,7 @@ def copy_checked(
                 with gil:
                     return NO_ACTION, pair, 0
             allow_interrupt(&work, size - state_begin + n_actions)
-    return NO_FAULT, 0, 0
+    return NO_DEFECT, 0, 0
 
 
 def mark_evident_terminals(
@@ -137,7 +137,7 @@ def mark_evident_terminals(
 
     `starts` flags where episodes begin. If it is None, they may begin in any state that no other ends in.
     """
-    cdef Columns table = columns_of(outcomes)
+    cdef OutcomeColumns table = columns_of(outcomes)
     cdef Py_ssize_t n_states = terminal.shape[0], state
     cdef int64_t at, work = 0
     cdef int32_t next_state
@@ -182,7 +182,7 @@ def order_by_pair(const int64_t[::1] pair, int64_t[::1] cursor):
 
 def expected_rewards(outcomes):
     """The mean reward of each row."""
-    cdef Columns table = columns_of(outcomes)
+    cdef OutcomeColumns table = columns_of(outcomes)
     cdef const int64_t[::1] offsets = outcomes.offsets
     cdef double[::1] means = np.empty(offsets.shape[0] - 1)
     cdef int64_t pair, at
@@ -203,7 +203,7 @@ cdef class Search:
     """
 
     cdef object outcomes
-    cdef Columns table
+    cdef OutcomeColumns table
     cdef const int64_t[::1] offsets
     cdef const uint8_t[:, ::1] support
     cdef int32_t[::1] found
@@ -328,3 +328,6 @@ cdef class Search:
             if not self.can_end[self.found[position]]:
                 return self.found[position]
         return None
+
+
+include "alias.pxi"

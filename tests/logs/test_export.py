@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from logged import log_of, random_log, rows_of
 
 import pyrltab as rl
-from pyrltab.logs.tables.writing import write_table
+from pyrltab.io.writing import write_table
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.bz2", ".tsv.gz", ".parquet", ".feather"])

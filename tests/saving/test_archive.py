@@ -10,7 +10,7 @@ import pytest
 from saving_helpers import edit_members
 
 import pyrltab as rl
-from pyrltab.saving import archive
+from pyrltab.io import archive
 
 ARRAYS = {
     "strided": np.arange(24.0).reshape(4, 6)[::2, ::-1],

@@ -11,7 +11,7 @@ from catalogue import AGENTS, TASKS, assert_same_bits, table
 from saving_helpers import edit_contents
 
 import pyrltab as rl
-from pyrltab.saving import agents
+from pyrltab.agents import codec as agents
 
 ONE_OF_EACH_LAYOUT = [
     *("q-visit-schedules", "sarsa-step-schedules", "double-q", "expected-ucb", "n-step-td", "n-step-sarsa"),

@@ -6,8 +6,7 @@ import pytest
 from catalogue import AGENTS, TASKS, assert_same_bits, rows_of, table
 
 import pyrltab as rl
-from pyrltab.saving import save
-from pyrltab.saving.agents import PROGRESS
+from pyrltab.agents.codec import PROGRESS
 
 
 @pytest.fixture
@@ -109,6 +108,4 @@ def test_what_a_file_cannot_hold_is_refused(tmp_path):
     for unsaveable in Mine(gamma=1), Windy():
         with pytest.raises(TypeError, match="use pickle"):
             unsaveable.save(tmp_path / "file")
-    with pytest.raises(TypeError, match="not dict"):
-        save({}, tmp_path / "file")
     assert not list(tmp_path.iterdir())

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.saving.values import decode, encode
+from pyrltab.models.json_values import decode, encode
 from pyrltab.schedules import Exponential, Linear, Polynomial
 
 

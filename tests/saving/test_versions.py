@@ -10,7 +10,7 @@ import pytest
 from catalogue import table
 
 import pyrltab as rl
-from pyrltab.saving import archive
+from pyrltab.io import archive
 from pyrltab.schedules import Exponential, Linear, Polynomial
 
 FOLDERS = [Path(__file__).with_name(f"version{version}") for version in range(1, archive.VERSION + 1)]

@@ -8,7 +8,7 @@ from scipy import stats
 from sweep_helpers import assert_same_result
 
 import pyrltab as rl
-from pyrltab.saving import archive
+from pyrltab.io import archive
 from pyrltab.schedules import Linear
 
 CLIFF = rl.envs.CliffWalking()

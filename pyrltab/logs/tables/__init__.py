@@ -1,1 +1,0 @@
-"""Tables as users hold them (CSV, Parquet, data frames, dicts), to and from plain columns."""

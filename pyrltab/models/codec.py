@@ -1,0 +1,64 @@
+"""An MDP in a file. It is loaded through the constructor, which checks it like any other table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrltab._checks import whole
+from pyrltab.models import inputs
+from pyrltab.models.json_values import Arrays, decode, encode
+from pyrltab.models.mdp import MDP, Outcomes, has_own_dynamics
+from pyrltab.models.provenance import Provenance, joined
+
+COLUMNS = ("offsets", "probability", "next_state", "reward", "terminated")
+SOURCE_PARTS = ("ranges", "hashes", "counts")
+
+
+def pack(mdp: MDP) -> tuple[dict[str, Any], Arrays]:
+    if has_own_dynamics(mdp):
+        raise TypeError(
+            f"{type(mdp).__name__} has a step or reset of its own, and a file holds no code; use pickle"
+        )
+    arrays: Arrays = {name: getattr(mdp.outcomes, name) for name in COLUMNS}
+    arrays.update(start=mdp.start, terminal=mdp.terminal)
+    if mdp.outcomes.reward_std is not None:
+        arrays["reward_std"] = mdp.outcomes.reward_std
+    if mdp._dead_ends is not None:
+        arrays["dead_ends"] = mdp._dead_ends
+    meta = {"states": encode(mdp.states, arrays), "actions": encode(mdp.actions, arrays)}
+    return meta | {"max_steps": mdp.max_steps} | pack_sources(mdp._sources, arrays), arrays
+
+
+def unpack(meta: dict[str, Any], arrays: Arrays) -> MDP:
+    columns: list[Any] = [*(arrays[name] for name in COLUMNS), arrays.get("reward_std")]
+    mdp = MDP(
+        Outcomes(*columns),
+        decode(meta["states"], arrays),
+        decode(meta["actions"], arrays),
+        start=arrays["start"],
+        terminal=arrays["terminal"],
+        max_steps=meta["max_steps"],
+    )
+    mdp._sources = unpack_sources(meta, arrays)
+    if "dead_ends" in arrays:
+        mdp._dead_ends = inputs.flags("dead_ends", arrays["dead_ends"], mdp.terminal.shape)
+    return mdp
+
+
+def pack_sources(sources: Sequence[Provenance], arrays: Arrays) -> dict[str, Any]:
+    """Add to `arrays` the record of which logged episodes shaped something, and return its `meta`."""
+    if (source := joined(sources)) is None:
+        return {}
+    arrays.update({f"sources/{name}": getattr(source, name).astype(np.int64) for name in SOURCE_PARTS})
+    return {"sources": {"ceiling": source.ceiling, "episodes": source.episodes}}
+
+
+def unpack_sources(meta: dict[str, Any], arrays: Arrays) -> tuple[Provenance, ...]:
+    if "sources" not in meta:
+        return ()
+    ranges, hashes, counts = (arrays[f"sources/{name}"].astype(np.int64) for name in SOURCE_PARTS)
+    if ranges.shape[1:] != (2,) or hashes.ndim != 1 or counts.shape != hashes.shape:
+        raise ValueError("its record of the episodes that shaped it is malformed")
+    sizes = (whole(name, meta["sources"][name]) for name in ("ceiling", "episodes"))
+    return (Provenance(ranges, hashes, counts, *sizes),)

@@ -1,0 +1,1 @@
+"""Read states, actions, models and policies from the columns of a table."""
