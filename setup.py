@@ -1,6 +1,7 @@
 """Build the Cython extensions. Everything else about the package is in pyproject.toml."""
 
 import os
+import runpy
 import sysconfig
 from pathlib import Path
 
@@ -11,9 +12,12 @@ from setuptools.command.build_ext import build_ext
 # PYRLTAB_CHECKED=1 turns Cython's bounds checks back on, and compiles quickly and with line numbers.
 CHECKED = os.environ.get("PYRLTAB_CHECKED") == "1"
 BUILD = "build/checked" if CHECKED else "build"
+GENERATED = "build/generated"
 
 AREAS = sorted(area.as_posix() for area in Path("src").iterdir() if area.is_dir())
-HEADERS = sorted(header.as_posix() for header in Path("src").glob("*/*.h"))
+HEADERS = sorted(
+    header.as_posix() for header in (*Path("src").glob("*/*.h"), Path("pyrltab/include/pyrltab.h"))
+)
 
 DIRECTIVES = {
     "language_level": 3,
@@ -91,12 +95,13 @@ def extensions() -> list[Extension]:
 
 
 if __name__ == "__main__":
+    runpy.run_path("src/engine/generate.py")["generate"](Path(GENERATED))
     setup(
         ext_modules=cythonize(
             extensions(),
             build_dir=f"{BUILD}/cython",
             compiler_directives=DIRECTIVES,
-            include_path=[*AREAS, "."],
+            include_path=[*AREAS, GENERATED, "."],
         ),
         cmdclass={"build_ext": BuildExtensions},
         options={"build": {"build_base": BUILD}},

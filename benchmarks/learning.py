@@ -18,7 +18,7 @@ from tasks import Task, gym_tasks, random_task
 from timing import GAMMA, GYM_TASKS, geometric_mean, print_table, race
 
 import pyrltab as rl
-from pyrltab.sweeps.tiers import TIER
+from pyrltab._tiers import TIER
 
 RULES = {"Q-learning": (rl.QLearning, numba_baseline.Q_LEARNING), "SARSA": (rl.Sarsa, numba_baseline.SARSA)}
 RUNS = 256

@@ -42,6 +42,8 @@ def public_objects() -> dict[str, Any]:
 def parameters(function: Any) -> str:
     """As the source has them, without annotations, so that every Python version prints the same."""
     try:
+        if hasattr(function, "__signature__"):
+            raise TypeError
         arguments = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0].args
     except (OSError, TypeError):  # compiled, or written by a dataclass
         signature = inspect.signature(function)

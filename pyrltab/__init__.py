@@ -38,6 +38,7 @@ _EXPORTS = {
     "agents.planning": ("DynaQ", "PrioritizedSweeping"),
     "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "PredictionAgent", "TD", "TDLambda"),
     "agents.rollouts": ("Rollouts", "rollout"),
+    "agents.user_rules": ("rule",),
     "envs.discretize": ("Discretize",),
     "errors": ("ConvergenceError", "DivergenceError", "DivergenceWarning", "SupportWarning", "TooLargeError"),
     "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
@@ -55,7 +56,7 @@ _EXPORTS = {
     "sweeps.batch_updating": ("sweep_batch",),
     "sweeps.result": ("SweepResult",),
     "sweeps.sweep": ("sweep",),
-    "sweeps.tiers": ("show_config",),
+    "_tiers": ("show_config",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from pyrltab import envs as envs
     from pyrltab import plots as plots
     from pyrltab import schedules as schedules
+    from pyrltab._tiers import show_config as show_config
     from pyrltab.agents.base import Agent as Agent
     from pyrltab.agents.control import ControlAgent as ControlAgent
     from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
@@ -89,6 +91,7 @@ if TYPE_CHECKING:
     from pyrltab.agents.prediction import TDLambda as TDLambda
     from pyrltab.agents.rollouts import Rollouts as Rollouts
     from pyrltab.agents.rollouts import rollout as rollout
+    from pyrltab.agents.user_rules import rule as rule
     from pyrltab.envs.discretize import Discretize as Discretize
     from pyrltab.errors import ConvergenceError as ConvergenceError
     from pyrltab.errors import DivergenceError as DivergenceError
@@ -121,7 +124,6 @@ if TYPE_CHECKING:
     from pyrltab.sweeps.batch_updating import sweep_batch as sweep_batch
     from pyrltab.sweeps.result import SweepResult as SweepResult
     from pyrltab.sweeps.sweep import sweep as sweep
-    from pyrltab.sweeps.tiers import show_config as show_config
 else:
     __all__ = sorted([*_MODULES, *_HOMES])
 

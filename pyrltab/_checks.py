@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Collection
 from typing import Any
 
@@ -62,8 +63,8 @@ def thread_count(threads: Any) -> int:
 
 
 def is_built_in(kind: type) -> bool:
-    """Whether a class is ours. A user's subclass may keep attributes of its own."""
-    return kind.__module__.startswith("pyrltab.")
+    """Whether a class is ours, or made by `rl.rule`. A user's subclass may keep attributes of its own."""
+    return kind.__module__.startswith("pyrltab.") or "_user_rule" in vars(kind)
 
 
 def unknown_attribute(owner: object, name: str, settable: Collection[str]) -> AttributeError:
@@ -77,3 +78,7 @@ def unknown_attribute(owner: object, name: str, settable: Collection[str]) -> At
 def optional_seed(seed: Any) -> int | None:
     """A seed for NumPy's generator, where None draws a fresh one."""
     return None if seed is None else whole("seed", seed, 0, 2**128)
+
+
+def fresh_seed() -> int:
+    return int.from_bytes(os.urandom(8)) >> 1

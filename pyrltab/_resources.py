@@ -3,11 +3,14 @@
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from pyrltab.errors import TooLargeError
+
+ALWAYS_FITS = 2**27
 MEMBERSHIPS = Path("/proc/self/cgroup")
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -48,3 +51,17 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
                 words = " ".join((CGROUPS / controller / group / name).read_text() for name in files).split()
                 if words and all(map(str.isdigit, words)):
                     yield list(map(int, words))
+
+
+def require_memory(subject: str, needs: Mapping[str, int], remedy: str) -> None:
+    """`needs` gives the bytes of each part of a request."""
+    needed = sum(needs.values())
+    if needed > ALWAYS_FITS and needed > (limit := total_memory()):
+        raise TooLargeError(
+            f"{subject} needs {_spell(needed)} of memory, chiefly for {max(needs, key=needs.__getitem__)}, "
+            f"and the machine has {_spell(limit)}; {remedy}"
+        )
+
+
+def _spell(size: int) -> str:
+    return f"{size / 1e12:,.1f} TB" if size >= 1e12 else f"{size / 1e9:,.1f} GB"

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pyrltab.schedules import Plan, Schedule, plan_of
+from pyrltab.schedules import Schedule, ScheduleSpec, schedule_spec
 
 
 class Exploration:
     """The base of the three ways to explore."""
 
-    _acting: ClassVar[str]
+    _explorer: ClassVar[str]
 
     def __post_init__(self) -> None:
-        self._plan()
+        self._spec()
 
-    def _plan(self) -> Plan:
+    def _spec(self) -> ScheduleSpec:
         raise TypeError("explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB")
 
 
@@ -23,10 +23,10 @@ class EpsilonGreedy(Exploration):
     """With probability `epsilon` take any action, and otherwise a best one. Ties are broken at random."""
 
     epsilon: float | Schedule = 0.1
-    _acting: ClassVar[str] = "epsilon-greedy"
+    _explorer: ClassVar[str] = "epsilon-greedy"
 
-    def _plan(self) -> Plan:
-        return plan_of("epsilon", self.epsilon, 1)
+    def _spec(self) -> ScheduleSpec:
+        return schedule_spec("epsilon", self.epsilon, 1)
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Softmax(Exploration):
     """Take each action with probability proportional to exp(Q / temperature). Temperature 0 is greedy."""
 
     temperature: float | Schedule = 1.0
-    _acting: ClassVar[str] = "softmax"
+    _explorer: ClassVar[str] = "softmax"
 
-    def _plan(self) -> Plan:
-        return plan_of("temperature", self.temperature, 1e300)
+    def _spec(self) -> ScheduleSpec:
+        return schedule_spec("temperature", self.temperature, 1e300)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class UCB(Exploration):
     """Take an untried action if there is one, and otherwise maximise Q + c * sqrt(ln N(s) / N(s, a))."""
 
     c: float | Schedule = 2.0
-    _acting: ClassVar[str] = "ucb"
+    _explorer: ClassVar[str] = "ucb"
 
-    def _plan(self) -> Plan:
-        return plan_of("c", self.c, 1e100)
+    def _spec(self) -> ScheduleSpec:
+        return schedule_spec("c", self.c, 1e100)

@@ -7,6 +7,7 @@ cdef extern from "pyrltab.h" nogil:
     const char* PYRLTAB_AGENT_CAPSULE
     const char* PYRLTAB_RESET_CAPSULE
     const char* PYRLTAB_STEP_CAPSULE
+    const char* PYRLTAB_RULE_CAPSULE
 
     enum:
         PYRLTAB_INTERFACE_VERSION
@@ -21,11 +22,40 @@ cdef extern from "pyrltab.h" nogil:
         PYRLTAB_CANNOT_TRUNCATE
         PYRLTAB_DIVERGED
         PYRLTAB_OUT_OF_MEMORY
+        PYRLTAB_RULE_FAILED
 
     ctypedef int32_t (*pyrltab_reset)(double* memory, const double* random, int64_t* state) noexcept nogil
     ctypedef int32_t (*pyrltab_step)(
         double* memory, const double* random, int64_t action, int64_t* state, double* reward
     ) noexcept nogil
+
+    ctypedef int32_t (*pyrltab_rule)(void* learner, const void* transition) noexcept nogil
+
+    ctypedef struct pyrltab_learner:
+        int64_t n_states
+        int64_t n_actions
+        int64_t capacity
+        double gamma
+        double alpha
+        double* values
+        const double* params
+        double** tables
+        double td_error
+
+    ctypedef struct pyrltab_transition:
+        int64_t state
+        int64_t action
+        double reward
+        int64_t next_state
+        int64_t next_action
+        int32_t terminated
+        int32_t truncated
+        int32_t first
+        double probability
+        double ratio
+        const double* random
+        const double* next_probabilities
+        int64_t n_actions
 
     ctypedef struct pyrltab_agent:
         int64_t version

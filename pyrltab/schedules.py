@@ -16,7 +16,7 @@ __all__ = ["Exponential", "Linear", "Polynomial", "Schedule"]
 FLOOR = 1e-100
 
 
-class Plan(NamedTuple):
+class ScheduleSpec(NamedTuple):
     """A constant or a schedule as the kernels read it."""
 
     shape: str
@@ -45,7 +45,7 @@ class Schedule:
     def __call__(self, t: float) -> float:
         raise NotImplementedError
 
-    def _plan(self) -> Plan:
+    def _spec(self) -> ScheduleSpec:
         raise TypeError("a schedule must be Linear, Exponential or Polynomial: kernels cannot call Python")
 
     def _check(self, *, decays: bool) -> None:
@@ -71,8 +71,10 @@ class Linear(Schedule):
     def __call__(self, t: float) -> float:
         return self.start + (self.end - self.start) / self.over * t if t < self.over else self.end
 
-    def _plan(self) -> Plan:
-        return Plan("linear", self.by, self.start, self.end, (self.end - self.start) / self.over, self.over)
+    def _spec(self) -> ScheduleSpec:
+        return ScheduleSpec(
+            "linear", self.by, self.start, self.end, (self.end - self.start) / self.over, self.over
+        )
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,8 @@ class Exponential(Schedule):
     def __call__(self, t: float) -> float:
         return max(self.start * math.pow(self.rate, t), self.end)
 
-    def _plan(self) -> Plan:
-        return Plan("exponential", self.by, self.start, max(self.end, FLOOR), self.rate)
+    def _spec(self) -> ScheduleSpec:
+        return ScheduleSpec("exponential", self.by, self.start, max(self.end, FLOOR), self.rate)
 
 
 @dataclass(frozen=True)
@@ -118,17 +120,17 @@ class Polynomial(Schedule):
     def __call__(self, t: float) -> float:
         return max(self.start * math.pow(1 + t / self.scale, -self.power), self.end)
 
-    def _plan(self) -> Plan:
-        return Plan("polynomial", self.by, self.start, self.end, span=self.scale, power=self.power)
+    def _spec(self) -> ScheduleSpec:
+        return ScheduleSpec("polynomial", self.by, self.start, self.end, span=self.scale, power=self.power)
 
 
-def plan_of(name: str, value: Any, high: float, *, above_zero: bool = False) -> Plan:
+def schedule_spec(name: str, value: Any, high: float, *, above_zero: bool = False) -> ScheduleSpec:
     """Check that a number, or every value of a schedule, lies from 0 to `high`."""
     if not isinstance(value, Schedule):
         if callable(value):
             raise TypeError(f"{name} must be a number or one of rl.schedules, not {value!r}")
-        return Plan("constant", "never", number(name, value, 0, high, above_low=above_zero))
-    plan = value._plan()
+        return ScheduleSpec("constant", "never", number(name, value, 0, high, above_low=above_zero))
+    spec = value._spec()
     if max(value.start, value.end) > high:
         raise ValueError(f"{name} must stay within [0, {high:g}], but {value!r} leaves that range")
-    return plan
+    return spec

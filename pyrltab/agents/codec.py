@@ -4,91 +4,111 @@ from typing import Any
 
 import numpy as np
 
-import pyrltab
 from pyrltab._checks import flag, whole
-from pyrltab.agents.base import Agent
-from pyrltab.agents.fitting import Scope
+from pyrltab.agents import control, multi_step, planning, prediction  # noqa: F401  (they define the classes)
+from pyrltab.agents.base import BUILT_IN, Agent
+from pyrltab.agents.fitting import Spaces
 from pyrltab.agents.snapshots import Snapshot, restore, snapshot
+from pyrltab.agents.spec import AgentSpec
 from pyrltab.models.codec import pack_sources, unpack_sources
 from pyrltab.models.json_values import Arrays, decode, encode
 from pyrltab.models.labels import as_labels
 
 LEARNED = "learned/"
 
-# The engine's counters that a file holds. The engine works the others out from its arrays.
-PROGRESS = (
-    *("acting", "world", "planning", "alpha", "explore", "steps", "episodes"),
-    *("state", "in_world", "episode_steps", "episode_return", "held", "average_reward"),
-    *("trace_decay", "trace_scale", "trace_total", "last_value"),
-    *("oldest", "n_summed", "n_entries", "recent_sum", "recent_discount", "recent_ratio", "reweighted"),
-    *("n_memories", "model_steps"),
-)
-
 
 def pack(agent: Agent) -> tuple[dict[str, Any], Arrays]:
-    name = type(agent).__name__
-    if _class_named(name) is not type(agent):
-        raise TypeError(f"{name} is not one of pyrltab's agents, and a file holds no code; use pickle")
-    saved = snapshot(agent)
-    arrays = {LEARNED + name: array for name, array in saved.arrays.items()}
+    spec, saved = agent._core.spec, snapshot(agent._core)
+    if BUILT_IN.get(spec.name) is not type(agent) and "_user_rule" not in vars(type(agent)):
+        raise TypeError(f"{spec.name} is not one of pyrltab's agents, and a file holds no code; use pickle")
+    arrays = {LEARNED + key: array for key, array in saved.arrays.items()}
     meta = {
-        "algorithm": name,
-        "options": {keyword: encode(value, arrays) for keyword, value in agent._options.items()},
+        "algorithm": spec.name,
+        "options": {keyword: encode(value, arrays) for keyword, value in spec.options.items()},
         "seed": saved.seed,
-        "scope": saved.scope
-        and {field: encode(part, arrays) for field, part in saved.scope._asdict().items()},
-        "progress": {field: saved.progress[field] for field in PROGRESS},
+        "scope": saved.spaces and _pack_spaces(saved.spaces, arrays),
+        "progress": saved.counters,
         "fingerprint": saved.fingerprint,
         "time_limit": saved.time_limit,
     }
-    return meta | pack_sources(agent._sources, arrays), arrays
+    if spec.user_rule is not None:
+        meta["rule"] = _describe(spec)
+    return meta | pack_sources(saved.sources, arrays), arrays
 
 
-def unpack(meta: dict[str, Any], arrays: Arrays) -> Agent:
-    kind = _class_named(meta["algorithm"])
-    if kind is None:
-        raise ValueError(f"pyrltab {pyrltab.__version__} has no agent called {meta['algorithm']!r}")
+def unpack(meta: dict[str, Any], arrays: Arrays, rule: type[Agent] | None = None) -> Agent:
+    kind = _class_of(meta, rule)
     options = {keyword: decode(value, arrays) for keyword, value in meta["options"].items()}
     learned = {
         name.removeprefix(LEARNED): array for name, array in arrays.items() if name.startswith(LEARNED)
     }
-    scope = None if meta["scope"] is None else _scope(meta["scope"], arrays)
-    _check_sizes(options, scope, learned)
+    spaces = None if meta["scope"] is None else _unpack_spaces(meta["scope"], arrays, "states" in options)
+    _check_sizes(options, spaces, learned)
     agent = kind(**options)
-    progress = agent._progress | {field: meta["progress"][field] for field in PROGRESS}
+    if rule is not None and _describe(agent._core.spec) != meta["rule"]:
+        raise ValueError(
+            f"it was saved by a rule with {meta['rule']}, and this has {_describe(agent._core.spec)}"
+        )
     seed, time_limit = whole("seed", meta["seed"], 0, 2**64 - 1), whole("time_limit", meta["time_limit"])
-    restore(agent, Snapshot(seed, scope, progress, learned, meta["fingerprint"], time_limit))
-    agent._sources = unpack_sources(meta, arrays)
+    sources = unpack_sources(meta, arrays)
+    saved = Snapshot(seed, spaces, meta["progress"], learned, meta["fingerprint"], time_limit, sources)
+    agent._hold(restore(agent._core.spec, saved))
     return agent
 
 
-def _class_named(name: str) -> type[Agent] | None:
-    kind = getattr(pyrltab, name, None)
-    return kind if isinstance(kind, type) and issubclass(kind, Agent) and hasattr(kind, "_rule") else None
+def _class_of(meta: dict[str, Any], rule: Any) -> type[Agent]:
+    name = meta["algorithm"]
+    if "rule" not in meta:
+        if name not in BUILT_IN:
+            raise ValueError(f"this pyrltab has no agent called {name!r}")
+        if rule is not None:
+            raise ValueError(f"it holds a {name}, which needs no rule=")
+        return BUILT_IN[name]
+    if rule is None:
+        raise ValueError(f"it holds an agent of your own rule, and a file holds no code; pass rule={name}")
+    if not (isinstance(rule, type) and "_user_rule" in vars(rule) and rule.__name__ == name):
+        raise ValueError(f"rule must be the class that rl.rule made of {name}, not {rule!r}")
+    return rule
 
 
-def _scope(fields: dict[str, Any], arrays: Arrays) -> Scope:
-    return Scope(
-        as_labels("states", decode(fields["states"], arrays)),
-        as_labels("actions", decode(fields["actions"], arrays)),
-        fields["source"],
-        decode(fields["dead_ends"], arrays),
-        decode(fields["dead_end_values"], arrays),
-        flag("repeated", fields["repeated"]),
-        decode(fields["unadvised"], arrays),
+def _describe(spec: AgentSpec) -> dict[str, Any]:
+    assert spec.user_rule is not None
+    tables = {name: list(shape) for name, shape in spec.user_rule.tables.items()}
+    return {"tables": tables, "prediction": not spec.is_control, "next_action": spec.user_rule.next_action}
+
+
+def _pack_spaces(spaces: Spaces, arrays: Arrays) -> dict[str, Any]:
+    return {
+        "states": encode(spaces.states, arrays),
+        "actions": encode(spaces.actions, arrays),
+        "source": spaces.source,
+        "repeated": spaces.repeated,
+        "dead_ends": encode(spaces.dead_ends, arrays),
+        "dead_end_values": encode(spaces.dead_end_values, arrays),
+        "unadvised": encode(spaces.unadvised, arrays),
+    }
+
+
+def _unpack_spaces(saved: dict[str, Any], arrays: Arrays, grows: bool) -> Spaces:
+    states = decode(saved["states"], arrays)
+    return Spaces(
+        states=states if grows and states == [] else as_labels("states", states),
+        actions=as_labels("actions", decode(saved["actions"], arrays)),
+        source=saved["source"],
+        repeated=flag("repeated", saved.get("repeated", False)),
+        dead_ends=decode(saved.get("dead_ends"), arrays),
+        dead_end_values=decode(saved.get("dead_end_values"), arrays),
+        unadvised=decode(saved.get("unadvised"), arrays),
     )
 
 
-def _check_sizes(options: dict[str, Any], scope: Scope | None, learned: Arrays) -> None:
+def _check_sizes(options: dict[str, Any], spaces: Spaces | None, learned: Arrays) -> None:
     """The constructor allocates by the sizes that it is given, so the tables must bear them out."""
-    shape = (0, 0) if scope is None else scope.shape
-    declared = options["n_states"] or 0, options["n_actions"] or 0
-    holds = declared[0] <= shape[0] and declared[1] <= shape[1]
-    if scope is not None:
-        tables = {"values": shape if options.get("action_values", True) else shape[:1]}
-        for table, keyword in (("target", "policy"), ("behavior", "behavior")):
-            if options.get(keyword) is not None:
-                tables[table] = shape
-        holds &= all(np.shape(learned.get(name, ())) == wanted for name, wanted in tables.items())
+    shape = (0, 0) if spaces is None else spaces.shape
+    holds = (options.get("n_states") or 0) <= shape[0] and (options.get("n_actions") or 0) <= shape[1]
+    if spaces is not None:
+        holds &= np.shape(learned.get("values", ())) in (shape, shape[:1])
+        for table, keyword in ("target", "policy"), ("behavior", "behavior"):
+            holds &= options.get(keyword) is None or np.shape(learned.get(table, ())) == shape
     if not holds:
         raise ValueError("the agent's tables do not have the sizes that its header states")

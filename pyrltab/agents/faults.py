@@ -3,31 +3,42 @@
 from typing import TYPE_CHECKING
 
 from pyrltab.agents.fitting import mask_hint
+from pyrltab.agents.spec import AgentSpec
 from pyrltab.errors import DivergenceError
 from pyrltab.models.env import simulator_failure
 
 if TYPE_CHECKING:
-    from pyrltab.agents.base import Agent
+    from pyrltab.agents.state import AgentState
 
-UNSIZED = (
-    "this agent has no table yet; give it n_states= and n_actions=, or first call learn or replay, "
-    "which take the sizes from an environment or a log"
-)
 CANNOT_AVERAGE = (
     "Monte Carlo with a running mean cannot use a truncated episode, because its return is unknown. "
     "Lift the time limit (max_steps=math.inf) and let every episode finish, give a step size (alpha=), "
     "or use rl.batch_mc"
 )
-DUTCH_OFF_POLICY = 'dutch traces are on-policy only; for off-policy data use trace="accumulating"'
+
+
+def unsized(spec: AgentSpec) -> ValueError:
+    sizes = "n_actions=" if spec.grows else "n_states= and n_actions="
+    return ValueError(
+        f"this agent has no table yet; give it {sizes}, or first call learn or replay, "
+        "which take the sizes from an environment or a log"
+    )
+
+
+def off_policy(spec: AgentSpec) -> ValueError:
+    if spec.user_rule is None:
+        return ValueError('dutch traces are on-policy only; for off-policy data use trace="accumulating"')
+    return ValueError(
+        f"the rule {spec.name} never reads step.ratio, so it would learn the values of the policy that acted, "
+        "and not those of policy="
+    )
 
 
 def refusal(
-    agent: "Agent", reason: str, state: int, action: int, reward: float, next_state: int
+    agent: "AgentState", reason: str, state: int, action: int, reward: float, next_state: int
 ) -> Exception:
     """Why a call of `act` or `update` was turned down."""
-    if agent.states is None or agent.actions is None:
-        return ValueError(UNSIZED)
-    states, actions = agent.states, agent.actions
+    states, actions = agent.sized()[:2]
     if reason == "state":
         name, index = ("next_state", next_state) if 0 <= state < len(states) else ("state", state)
         return ValueError(f"{name} {index} is out of range; states are 0 to {len(states) - 1}")
@@ -41,17 +52,29 @@ def refusal(
     if not 0 <= action < len(actions):
         return ValueError(f"action {action} is out of range; actions are 0 to {len(actions) - 1}")
     if not agent.legal[state, action]:
-        is_unlogged = agent._sized().source == "log" and not agent._has_declared_legal
+        is_unlogged = agent.sized().source == "log" and agent.spec.legal is None
         hint = "; the logs never take it there, and no legal= allows it" if is_unlogged else mask_hint(agent)
         return ValueError(f"action {actions[action]!r} is illegal {place}{hint}")
-    if agent._options.get("trace") == "dutch":
-        return ValueError(DUTCH_OFF_POLICY)
+    if agent.spec.params.get("on_policy_only"):
+        return off_policy(agent.spec)
     return ValueError(f"action {actions[action]!r} has probability 0 under behavior {place}")
 
 
-def failure(agent: "Agent", fault: str, detail: int) -> Exception:
+def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
     """What went wrong while an agent was learning."""
-    states = agent._sized().states
+    states = agent.sized().states
+    if fault == "diverged" and (rule := agent.spec.user_rule) is not None:
+        where = f"its table {list(rule.tables)[-1 - detail]}" if detail < 0 else f"state {states[detail]!r}"
+        return DivergenceError(
+            f"the rule {rule.name} wrote NaN, or a value beyond 1e150, to {where}. Check its arithmetic, or "
+            "lower alpha. Illegal pairs hold -inf, which gives NaN if it is multiplied by 0"
+        )
+    if fault == "truncated late":
+        return ValueError(
+            f"an episode was cut short in state {states[detail]!r} after the rule {agent.spec.name} had seen its "
+            "last step, so step.truncated was never true. Start afresh when step.first is true, which is right "
+            "however an episode ends"
+        )
     if fault == "diverged":
         return DivergenceError(
             f"the values diverged at state {states[detail]!r}. Lower alpha, or check the rewards, lam and "
@@ -61,16 +84,16 @@ def failure(agent: "Agent", fault: str, detail: int) -> Exception:
         return ValueError(
             f"an episode was cut short in state {states[detail]!r}, and has been left out. {CANNOT_AVERAGE}"
         )
-    if fault == "episode too long" and "greedy" in agent._needs:
+    if fault == "episode too long" and agent.spec.is_control:
         return ValueError(
-            f"an episode passed {detail:,} steps. {type(agent).__name__} learns nothing until an episode "
+            f"an episode passed {detail:,} steps. {agent.spec.name} learns nothing until an episode "
             "ends, so it can walk in circles; give it a time limit, such as max_steps=100, or use a TD method"
         )
     if fault == "episode too long":
         return ValueError(
-            f"an episode passed {detail:,} steps, the most that {type(agent).__name__} keeps; set max_steps "
+            f"an episode passed {detail:,} steps, the most that {agent.spec.name} keeps; set max_steps "
             "or use a TD method"
         )
     if fault == "out of memory":
-        return MemoryError(f"{type(agent).__name__} has no memory left to keep another step")
+        return MemoryError(f"{agent.spec.name} has no memory left to keep another step")
     return simulator_failure(states, fault, detail)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrltab._engine import Lesson
+from pyrltab._engine import LearnCall
 from pyrltab._typing import Array, Floats
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ class History:
     """
 
     def __init__(
-        self, lesson: Lesson, compiled: bool, stopped: str | None, experience: "Experience | None" = None
+        self, call: LearnCall, compiled: bool, stopped: str | None, experience: "Experience | None" = None
     ) -> None:
-        size, self.block, tally, self._loose_reward = lesson.summary()
-        self.steps, self.episodes = lesson.steps, lesson.episodes
+        size, self.block, tally, self._loose_reward = call.summary()
+        self.steps, self.episodes = call.steps, call.episodes
         self.compiled, self.stopped, self.experience = compiled, stopped, experience
         self._size = size
-        self.returns: Floats = lesson.returns[:size]
-        self._lengths: Floats = lesson.lengths[:size]
+        self.returns: Floats = call.returns[:size]
+        self._lengths: Floats = call.lengths[:size]
         if stopped is not None and tally["episodes"]:
             self.returns = np.append(self.returns, tally["returns"] / tally["episodes"])
             self._lengths = np.append(self._lengths, tally["lengths"] / tally["episodes"])

@@ -1,39 +1,30 @@
 """Control agents that look further than one step: n steps, traces, or whole episodes."""
 
-from typing import Any, Unpack
+from typing import Any
 
-from pyrltab._checks import MAX_COUNT, flag, whole
-from pyrltab.agents.control import ControlAgent, ControlOptions
-from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
-from pyrltab.models.policy import own_copy
-
-
-class NStepControl(ControlAgent):
-    _needs = ("greedy", "episode")
-    _max_n = MAX_COUNT
-
-    def __init__(self, *, gamma: float, n: int = 4, **options: Unpack[ControlOptions]) -> None:
-        own = {"n": whole("n", n, 1, self._max_n)}
-        super().__init__(own, own, gamma=gamma, **options)
+from pyrltab._checks import choice
+from pyrltab.agents.control import ControlAgent
+from pyrltab.agents.keywords import with_keywords
+from pyrltab.agents.mixins import WithTraces, WithVisits
 
 
-class NStepSarsa(NStepControl):
+@with_keywords
+class NStepSarsa(ControlAgent):
     """SARSA whose target is n rewards and then an action value. A step costs the same for any n."""
 
     _rule = "n-step-sarsa"
+    n: int = 4
 
 
-class TreeBackup(NStepControl):
+@with_keywords
+class TreeBackup(ControlAgent):
     """n-step Q-learning without importance ratios: the return follows the episode while it stays greedy."""
 
     _rule = "tree-backup"
-    _max_n = 10_000  # an episode's last step can take n * n / 2 operations, and cannot be interrupted
-
-    @property
-    def _step_cost(self) -> float:
-        return float(super()._step_cost * self._settings["n"])
+    n: int = 4
 
 
+@with_keywords
 class SarsaLambda(WithTraces, ControlAgent):
     """SARSA with eligibility traces, which spreads a delayed reward back in one episode.
 
@@ -41,13 +32,11 @@ class SarsaLambda(WithTraces, ControlAgent):
     """
 
     _rule = "sarsa-lambda"
-
-    def __init__(
-        self, *, gamma: float, lam: float = 0.9, trace: str = "replacing", **options: Unpack[ControlOptions]
-    ) -> None:
-        super().__init__(*trace_options(lam, trace, options.get("alpha", 0.1)), gamma=gamma, **options)
+    lam: float = 0.9
+    trace: str = "replacing"
 
 
+@with_keywords
 class QLambda(WithTraces, ControlAgent):
     """Watkins's Q(lambda): Q-learning with traces, which are cleared by each action that is not greedy.
 
@@ -55,14 +44,14 @@ class QLambda(WithTraces, ControlAgent):
     """
 
     _rule = "q-lambda"
+    lam: float = 0.9
+    trace: str = "replacing"
 
-    def __init__(
-        self, *, gamma: float, lam: float = 0.9, trace: str = "replacing", **options: Unpack[ControlOptions]
-    ) -> None:
-        own, settings = trace_options(lam, trace, options.get("alpha", 0.1), ("replacing", "accumulating"))
-        super().__init__(own, settings, gamma=gamma, **options)
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"trace": choice("trace", options["trace"], ("replacing", "accumulating"))}
 
 
+@with_keywords
 class MonteCarloControl(WithVisits, ControlAgent):
     """On-policy Monte Carlo: when an episode ends, each pair moves toward the return that followed it.
 
@@ -76,23 +65,11 @@ class MonteCarloControl(WithVisits, ControlAgent):
     """
 
     _rule = "monte-carlo"
-    _needs = ("greedy", "episode", "returns")
-
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        first_visit: bool = True,
-        exploring_starts: bool = False,
-        **options: Unpack[ControlOptions],
-    ) -> None:
-        own = {
-            "first_visit": flag("first_visit", first_visit),
-            "exploring_starts": flag("exploring_starts", exploring_starts),
-        }
-        super().__init__(own, own, gamma=gamma, **options)
+    first_visit: bool = True
+    exploring_starts: bool = False
 
 
+@with_keywords
 class OffPolicyMonteCarloControl(WithVisits, ControlAgent):
     """Monte Carlo for the greedy policy while another acts, by weighted importance sampling.
 
@@ -104,9 +81,7 @@ class OffPolicyMonteCarloControl(WithVisits, ControlAgent):
     """
 
     _rule = "off-policy-control"
-    _needs = ("greedy", "episode", "returns")
+    behavior: Any = None
 
-    def __init__(self, *, gamma: float, behavior: Any = None, **options: Unpack[ControlOptions]) -> None:
-        own = {"behavior": own_copy("behavior", behavior)}
-        settings = {"weighted": True, "uses_ratios": behavior is not None}
-        super().__init__(own, settings, gamma=gamma, **options)
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"weighted": True, "needs_probability": True}

@@ -1,15 +1,14 @@
 """Control agents that learn a model and plan with it."""
 
-from typing import Unpack
+from typing import Any
 
-from pyrltab._checks import choice, number, whole
-from pyrltab._engine import MODELS
-from pyrltab.agents.control import ControlAgent, ControlOptions
-
-# A step cannot be interrupted, so its planning is bounded.
-MAX_PLANNING_STEPS = 1_000_000
+from pyrltab.agents.control import ControlAgent
+from pyrltab.agents.keywords import with_keywords
+from pyrltab.agents.state import AgentState
+from pyrltab.schedules import Schedule
 
 
+@with_keywords
 class DynaQ(ControlAgent):
     """Q-learning, with more updates after each step on outcomes drawn from a learned model.
 
@@ -23,28 +22,21 @@ class DynaQ(ControlAgent):
     """
 
     _rule = "dyna-q"
-    _needs = ("greedy", "model")
-    model: str
+    planning_steps: int = 10
+    bonus: float = 0.0
+    model: str | None = None
 
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        planning_steps: int = 10,
-        bonus: float = 0.0,
-        model: str | None = None,
-        **options: Unpack[ControlOptions],
-    ) -> None:
-        own = {
-            "planning_steps": whole("planning_steps", planning_steps, 0, MAX_PLANNING_STEPS),
-            "bonus": number("bonus", bonus, 0),
-        }
-        kind = choice("model", ("recent" if bonus else "counts") if model is None else model, MODELS)
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
         # The keyword stays None, so that `fresh(bonus=...)` chooses again.
-        super().__init__(own | {"model": model}, own | {"model": MODELS[kind]}, gamma=gamma, **options)
-        vars(self)["model"] = kind
+        by_bonus = "recent" if options["bonus"] else "counts"
+        return {"model": by_bonus if options["model"] is None else options["model"]}
+
+    def _hold(self, state: AgentState) -> None:
+        super()._hold(state)
+        vars(self)["model"] = state.spec.params["model"]
 
 
+@with_keywords
 class PrioritizedSweeping(ControlAgent):
     """Plans backward from surprises, with expected updates on a learned model.
 
@@ -56,26 +48,6 @@ class PrioritizedSweeping(ControlAgent):
     """
 
     _rule = "prioritized-sweeping"
-    _needs = ("greedy", "model", "queue")
-
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        planning_steps: int = 10,
-        theta: float = 1e-6,
-        **options: Unpack[ControlOptions],
-    ) -> None:
-        own = {
-            "planning_steps": whole("planning_steps", planning_steps, 1, MAX_PLANNING_STEPS),
-            "theta": number("theta", theta, 0),
-        }
-        options.setdefault("alpha", 1.0)
-        super().__init__(own, own, gamma=gamma, **options)
-
-    @property
-    def _step_cost(self) -> float:
-        """An update looks at each pair that leads to its state, and at all of that pair's outcomes."""
-        progress, n_states = self._progress, len(self._sized().states)
-        outcomes = progress["n_memories"] ** 2 / max(progress["n_modelled"] * n_states, 1)
-        return float(super()._step_cost * max(outcomes / 16, 1))
+    alpha: float | Schedule | None = 1.0
+    planning_steps: int = 10
+    theta: float = 1e-6

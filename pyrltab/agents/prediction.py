@@ -1,24 +1,18 @@
 """Agents that estimate the value of a fixed policy."""
 
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrltab._checks import choice, flag, number, whole
+from pyrltab._checks import choice, flag
 from pyrltab._typing import Floats, frozen
-from pyrltab.agents import faults
-from pyrltab.agents.base import Agent, Options
-from pyrltab.agents.mixins import WithTraces, WithVisits, trace_options
-from pyrltab.models.policy import own_copy
+from pyrltab.agents.base import Agent
+from pyrltab.agents.keywords import keyword, with_keywords
+from pyrltab.agents.mixins import WithTraces, WithVisits
 from pyrltab.schedules import Schedule
 
 
-class PredictionOptions(Options, total=False):
-    policy: Any
-    behavior: Any
-    action_values: bool
-
-
+@with_keywords
 class PredictionAgent(Agent):
     """The base of the prediction agents, whose result is in `v`. They take `Agent`'s keywords, and these.
 
@@ -29,37 +23,19 @@ class PredictionAgent(Agent):
         action_values: estimate `q` too.
     """
 
+    _policy: Any = keyword(default=None, alias="policy")
+    behavior: Any = None
+    _action_values: bool = keyword(default=False, alias="action_values")
+
     _action_rule: ClassVar[str]  # the rule's form for action values
 
-    def __init__(
-        self,
-        own: dict[str, Any],
-        settings: dict[str, Any],
-        *,
-        policy: Any = None,
-        behavior: Any = None,
-        action_values: bool = False,
-        **options: Any,
-    ) -> None:
-        action_values = flag("action_values", action_values)
-        if action_values:
-            vars(self)["_rule"] = self._action_rule
-        policies = {"policy": own_copy("policy", policy), "behavior": own_copy("behavior", behavior)}
-        uses_ratios = policy is not None or behavior is not None
-        super().__init__(
-            own | policies | {"action_values": action_values},
-            settings | {"action_values": action_values, "uses_ratios": uses_ratios},
-            **options,
-        )
+    def _rule_for(self, options: dict[str, Any]) -> str:
+        return self._action_rule if flag("action_values", options["action_values"]) else self._rule
 
     @property
     def policy(self) -> Floats:
         """(S, A), the probabilities of the policy being evaluated."""
-        legal = self.legal
-        if "target" in self._arrays:
-            return frozen(self._arrays["target"].copy())
-        uniform: Floats = legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)
-        return frozen(uniform)
+        return self._core.target_policy
 
 
 class TD(PredictionAgent):
@@ -67,30 +43,16 @@ class TD(PredictionAgent):
 
     _rule, _action_rule = "td", "sarsa"
 
-    def __init__(
-        self, *, gamma: float, alpha: float | Schedule | None = 0.1, **options: Unpack[PredictionOptions]
-    ) -> None:
-        super().__init__({}, {}, gamma=gamma, alpha=alpha, **options)
 
-
+@with_keywords
 class NStepTD(PredictionAgent):
     """n-step TD: the target is n rewards and then a value. A step costs the same for any n."""
 
     _rule, _action_rule = "n-step-td", "n-step-sarsa"
-    _needs = ("episode",)
-
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        n: int = 4,
-        alpha: float | Schedule | None = 0.1,
-        **options: Unpack[PredictionOptions],
-    ) -> None:
-        own = {"n": whole("n", n, 1)}
-        super().__init__(own, own, gamma=gamma, alpha=alpha, **options)
+    n: int = 4
 
 
+@with_keywords
 class TDLambda(WithTraces, PredictionAgent):
     """TD(lambda), the backward view: each TD error moves every recently visited state.
 
@@ -98,40 +60,19 @@ class TDLambda(WithTraces, PredictionAgent):
     """
 
     _rule, _action_rule = "td-lambda", "sarsa-lambda"
-
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        lam: float = 0.9,
-        trace: str = "accumulating",
-        alpha: float | Schedule | None = 0.1,
-        **options: Unpack[PredictionOptions],
-    ) -> None:
-        if trace == "dutch" and options.get("behavior") is not None:
-            raise ValueError(faults.DUTCH_OFF_POLICY)
-        super().__init__(*trace_options(lam, trace, alpha), gamma=gamma, alpha=alpha, **options)
+    lam: float = 0.9
+    trace: str = "accumulating"
 
 
+@with_keywords
 class LambdaReturn(PredictionAgent):
     """The forward view: when an episode ends, each of its states moves toward its lambda-return."""
 
     _rule = _action_rule = "lambda-return"
-    _needs = ("episode",)
-    _whole_episodes = True
-
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        lam: float = 0.9,
-        alpha: float | Schedule | None = 0.1,
-        **options: Unpack[PredictionOptions],
-    ) -> None:
-        own = {"lam": number("lam", lam, 0, 1)}
-        super().__init__(own, own, gamma=gamma, alpha=alpha, **options)
+    lam: float = 0.9
 
 
+@with_keywords
 class MonteCarlo(WithVisits, PredictionAgent):
     """Average the returns that followed each state. It never bootstraps, so it needs episodes that end.
 
@@ -143,27 +84,13 @@ class MonteCarlo(WithVisits, PredictionAgent):
     """
 
     _rule = _action_rule = "monte-carlo"
-    _needs = ("episode", "returns")
+    alpha: float | Schedule | None = None
+    first_visit: bool = True
+    importance: str = "weighted"
 
-    def __init__(
-        self,
-        *,
-        gamma: float,
-        first_visit: bool = True,
-        importance: str = "weighted",
-        alpha: float | Schedule | None = None,
-        **options: Unpack[PredictionOptions],
-    ) -> None:
-        own = {
-            "first_visit": flag("first_visit", first_visit),
-            "importance": choice("importance", importance, ("weighted", "ordinary")),
-        }
-        settings = {
-            "first_visit": first_visit,
-            "weighted": importance == "weighted",
-            "refuses_truncation": alpha is None,
-        }
-        super().__init__(own, settings, gamma=gamma, alpha=alpha, **options)
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        importance = choice("importance", options["importance"], ("weighted", "ordinary"))
+        return {"weighted": importance == "weighted", "refuses_truncation": options["alpha"] is None}
 
     @property
     def standard_errors(self) -> Floats:
@@ -173,14 +100,14 @@ class MonteCarlo(WithVisits, PredictionAgent):
         """
         obstacles = {
             "alpha is not None": self.alpha is not None,
-            "every-visit returns are correlated": not self._settings["first_visit"],
-            "weighted importance sampling is a ratio of means": self._progress["reweighted"],
-            "a log was replayed more than once": self._sized().repeated,
+            "every-visit returns are correlated": not self.first_visit,
+            "weighted importance sampling is a ratio of means": self._core.counters["reweighted"],
+            "a log was replayed more than once": self._core.sized().repeated,
         }
         for obstacle, applies in obstacles.items():
             if applies:
                 raise ValueError(f"standard errors are not valid here: {obstacle}")
-        returns = self._arrays["returns"]
+        returns = self._core.used_arrays["returns"]
         visits = np.where(returns["visits"] > 1, returns["visits"], np.nan)
         errors: Floats = np.sqrt(np.maximum(returns["spread"], 0) / (visits - 1) / visits)
         return frozen(errors)

@@ -7,34 +7,36 @@ import numpy as np
 from pyrltab._pace import Pace
 from pyrltab._progress import Progress
 from pyrltab._typing import Array, Bools, Ints, frozen
-from pyrltab.agents import faults, memory
+from pyrltab.agents import faults
+from pyrltab.agents.arrays import Arrays, set_policies
 from pyrltab.agents.fitting import (
     Fit,
-    Scope,
+    Spaces,
     fit,
     has_open_actions,
     is_blank,
     never_taken,
-    settle,
     without_actions,
 )
-from pyrltab.agents.learning import Columns
+from pyrltab.agents.growing import first_states
+from pyrltab.agents.learning import LogColumns
+from pyrltab.agents.spec import AgentSpec
 from pyrltab.logs.batch import dead_end_values
 from pyrltab.logs.experience import Experience
 from pyrltab.models.labels import Labels, align
 
 if TYPE_CHECKING:
-    from pyrltab.agents.base import Agent
+    from pyrltab.agents.state import AgentState
 
 
-def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) -> None:
+def replay(agent: "AgentState", log: Experience, passes: int, progress: bool | None) -> None:
     if not isinstance(log, Experience):
         raise TypeError(
             f"replay takes an rl.Experience, not {type(log).__name__}; learn(record=True) gives one"
         )
-    _check_usable(agent, log, passes)
-    scope, state_at, action_at = _merged_scope(agent, log)
-    rows = Columns(
+    _check_usable(agent.spec, log, passes)
+    spaces, state_at, action_at = _merged_spaces(agent, log)
+    rows = LogColumns(
         _reindexed(log.state, state_at),
         _reindexed(log.action, action_at),
         log.reward,
@@ -44,63 +46,79 @@ def replay(agent: "Agent", log: Experience, passes: int, progress: bool | None) 
         log.behavior_probability,
     )
     fitted = _fit(
-        agent, log, rows, scope._replace(repeated=scope.repeated or passes > 1), state_at, action_at
+        agent, log, rows, spaces._replace(repeated=spaces.repeated or passes > 1), state_at, action_at
     )
     with Progress(progress, passes * len(log), "rows") as bar:
-        agent._cut_episode(True)
-        settle(agent, fitted)
-        agent._note_source(log)
-        pace = Pace(agent._step_cost)
+        agent.cut_episode(True)
+        agent.adopt(fitted)
+        agent.note_source(log)
+        pace = Pace(agent.step_cost, unknown=agent.spec.user_rule is not None)
+        # A user's rule must be told at that very step that a pass cuts its episode short.
+        cut_rows = (
+            rows._replace(truncated=np.append(rows.truncated[:-1], True)) if passes > 1 and len(log) else rows
+        )
         try:
-            for _ in range(passes):
-                agent._cut_episode(True)
+            for passes_left in range(passes, 0, -1):
                 done = 0
                 while done < len(log):
                     count = min(pace.steps, len(log) - done)
-                    agent._replay(rows, done, done + count)
+                    agent.replay_rows(cut_rows if passes_left > 1 else rows, done, done + count)
                     done += count
                     pace.lap()
                     bar.advance(count)
         except BaseException:
-            agent._cut_episode(False)
+            agent.cut_episode(False)
             raise
+    agent.check_table()
 
 
-def _check_usable(agent: "Agent", log: Experience, passes: int) -> None:
-    name, settings = type(agent).__name__, agent._settings
+def _check_usable(spec: AgentSpec, log: Experience, passes: int) -> None:
+    name = spec.name
     log.require_unweighted("replay")
-    if not log.has_actions and (settings["action_values"] or settings["uses_ratios"]):
+    if not log.has_actions and (spec.has_action_values or spec.uses_ratios):
         raise ValueError(
             f"this log has no actions, so {name} can only estimate the logger's own state values"
         )
-    if agent._whole_episodes:
+    if spec.rule.whole_episodes:
         log.require_episodes(name)
-    needs_ratios = agent._rule == "off-policy-control" or settings["uses_ratios"]
-    if needs_ratios and log.behavior_probability is None and agent._options["behavior"] is None:
+    needs_ratios = spec.params.get("needs_probability") or spec.uses_ratios
+    if needs_ratios and log.behavior_probability is None and spec.behavior is None:
+        takes_one = "behavior" in spec.options
         raise ValueError(
             f"{name} must know how likely each logged action was. Give the log a behavior_probability "
-            "column, or the agent behavior= (experience.behavior_policy() estimates it)"
+            "column" + ", or the agent behavior= (experience.behavior_policy() estimates it)" * takes_one
         )
-    if settings["refuses_truncation"] and len(log):
+    if spec.params.get("refuses_truncation") and len(log):
         cut = log.truncated & ~log.terminated
         cut[-1] |= passes > 1 and not log.terminated[-1]
         if cut.any():
             raise ValueError(f"an episode is cut short at row {cut.argmax()}. {faults.CANNOT_AVERAGE}")
 
 
-def _merged_scope(agent: "Agent", log: Experience) -> tuple[Scope, Ints | None, Ints | None]:
-    """The agent's scope with the log's new labels added, and where the log's indices fall in it."""
-    old = agent._scope
+def _merged_spaces(agent: "AgentState", log: Experience) -> tuple[Spaces, Ints | None, Ints | None]:
+    """The agent's spaces with the log's new labels added, and where the log's indices fall in it."""
+    old, spec = agent.spaces, agent.spec
     if old is None:
-        return Scope(log.states, log.actions, "log"), None, None
-    may_grow = old.source == "log" and agent._options["n_states"] is None and not agent._has_declared_legal
-    states, state_at = _merged("states", old.states, log.states, may_grow, is_blank(agent))
+        states, state_at = _added(first_states(spec), log.states) if spec.grows else (log.states, None)
+        return Spaces(states, log.actions, "log"), state_at, None
+    may_grow = old.source == "log" and agent.spec.n_states is None and agent.spec.legal is None
+    if spec.grows:
+        states, state_at = _added(old.states, log.states)
+    else:
+        states, state_at = _merged("states", old.states, log.states, may_grow, is_blank(agent))
     if has_open_actions(agent):
         actions, action_at = log.actions, None
     else:
         actions, action_at = _merged("actions", old.actions, log.actions, may_grow, is_blank(agent))
     source = "log" if is_blank(agent) else old.source
     return old._replace(states=states, actions=actions, source=source), state_at, action_at
+
+
+def _added(own: Labels, logged: Labels) -> tuple[Labels, Ints]:
+    """A table that grows knows a state by its value alone."""
+    new = [label for label in logged if label not in own]
+    states = Labels([*own, *new], origin="table") if new else own
+    return states, np.fromiter(map(states.find, logged), np.int64, len(logged))
 
 
 def _merged(
@@ -142,84 +160,98 @@ def _spread(table: Bools, shape: tuple[int, ...], *positions: Ints | None) -> Bo
 
 
 def _fit(
-    agent: "Agent",
+    agent: "AgentState",
     log: Experience,
-    rows: Columns,
-    scope: Scope,
+    rows: LogColumns,
+    spaces: Spaces,
     state_at: Ints | None,
     action_at: Ints | None,
 ) -> Fit:
-    old = agent._scope
-    tried = _spread(log.counts > 0, scope.shape, state_at, action_at)
-    known: Bools | None = agent._options["legal"]
-    if known is None and scope.source != "log" and not has_open_actions(agent):
-        known = agent.legal
+    old = agent.spaces
+    tried = _spread(log.counts > 0, spaces.shape, state_at, action_at)
+    known: Bools | None = agent.spec.legal
+    if known is None and spaces.source != "log" and not has_open_actions(agent):
+        known = _held_legal(agent, spaces)
     if known is not None:
         legal = known
-        _require_none(tried & ~legal, scope, "which is illegal for this agent")
+        _require_none(tried & ~legal, spaces, "which is illegal for this agent")
         if log.legal_given:
             # Masks from earlier logs and environments hold where this log has none.
-            both = agent.legal & ~_spread(~log.legal, scope.shape, state_at, action_at) | tried
+            both = (
+                _held_legal(agent, spaces) & ~_spread(~log.legal, spaces.shape, state_at, action_at) | tried
+            )
             legal = known = np.where(both.any(axis=1, keepdims=True), both, known)
     else:
-        legal = _spread(log.legal, scope.shape, state_at, action_at)
+        legal = _spread(log.legal, spaces.shape, state_at, action_at)
         if old is not None and old.source == "log":
-            legal |= _spread(agent.legal, scope.shape, None, None)
+            legal |= _spread(agent.legal, spaces.shape, None, None)
         known = legal if log.legal_given else None
 
-    scope = _with_dead_ends(agent, log, rows, scope, without_actions(legal), state_at)
-    fitted = fit(agent, scope, legal, ~without_actions(tried), known)
+    spaces = _with_dead_ends(agent, log, rows, spaces, without_actions(legal), state_at)
+    fitted = fit(agent, spaces, legal, ~without_actions(tried), known)
     logged = rows.behavior_probability
     if "behavior" in fitted.arrays and logged is None:
         _require_none(
-            tried & (fitted.arrays["behavior"] == 0), scope, "where behavior gives it probability 0"
+            tried & (fitted.arrays["behavior"] == 0), spaces, "where behavior gives it probability 0"
         )
     elif "target" in fitted.arrays and "behavior" not in fitted.arrays:
         target = fitted.arrays["target"]
-        _require_coverage(rows, scope, tried, target)
-        if agent._options.get("trace") == "dutch" and (target[rows.state, rows.action] != logged).any():
-            raise ValueError(faults.DUTCH_OFF_POLICY)
-    if "policy" in agent._options and agent._settings["action_values"] and not agent._settings["uses_ratios"]:
+        _require_coverage(rows, spaces, tried, target)
+        if agent.spec.params.get("on_policy_only") and (target[rows.state, rows.action] != logged).any():
+            raise faults.off_policy(agent.spec)
+    if not agent.spec.is_control and agent.spec.has_action_values and not agent.spec.uses_ratios:
         _follow_logger(rows, legal, fitted.arrays)
     return fitted
 
 
+def _held_legal(agent: "AgentState", spaces: Spaces) -> Bools:
+    """What the agent holds to be legal, with every action in the states that the log adds."""
+    return ~_spread(~agent.legal, spaces.shape, None, None)
+
+
 def _with_dead_ends(
-    agent: "Agent", log: Experience, rows: Columns, scope: Scope, stuck: Bools, state_at: Ints | None
-) -> Scope:
+    agent: "AgentState",
+    log: Experience,
+    rows: LogColumns,
+    spaces: Spaces,
+    stuck: Bools,
+    state_at: Ints | None,
+) -> Spaces:
     """A dead end keeps the lowest value that any log has given it, until a log leaves it."""
-    scope = scope._replace(unadvised=None)
+    spaces = spaces._replace(unadvised=None)
     values = np.full(len(stuck), np.inf)
     if stuck.any() and stuck[rows.next_state[log._cuts]].any():
         own = np.flatnonzero(log._never_left)
-        values[own if state_at is None else state_at[own]] = dead_end_values(log, agent.gamma)[own]
-    if scope.dead_ends is not None and scope.dead_end_values is not None:
-        earlier = np.flatnonzero(scope.dead_ends)
-        values[earlier] = np.minimum(values[earlier], scope.dead_end_values[earlier])
+        values[own if state_at is None else state_at[own]] = dead_end_values(log, agent.spec.gamma)[own]
+    if spaces.dead_ends is not None and spaces.dead_end_values is not None:
+        earlier = np.flatnonzero(spaces.dead_ends)
+        values[earlier] = np.minimum(values[earlier], spaces.dead_end_values[earlier])
     dead_ends = stuck & (values < np.inf)
     if not dead_ends.any():
-        return scope._replace(dead_ends=None, dead_end_values=None)
-    return scope._replace(dead_ends=frozen(dead_ends), dead_end_values=frozen(np.where(dead_ends, values, 0)))
+        return spaces._replace(dead_ends=None, dead_end_values=None)
+    return spaces._replace(
+        dead_ends=frozen(dead_ends), dead_end_values=frozen(np.where(dead_ends, values, 0))
+    )
 
 
-def _require_none(pairs: Bools, scope: Scope, problem: str) -> None:
+def _require_none(pairs: Bools, spaces: Spaces, problem: str) -> None:
     if pairs.any():
         state, action = np.argwhere(pairs)[0]
         raise ValueError(
-            f"the log takes action {scope.actions[action]!r} in state {scope.states[state]!r}, {problem}"
+            f"the log takes action {spaces.actions[action]!r} in state {spaces.states[state]!r}, {problem}"
         )
 
 
-def _require_coverage(rows: Columns, scope: Scope, tried: Bools, target: Array) -> None:
+def _require_coverage(rows: LogColumns, spaces: Spaces, tried: Bools, target: Array) -> None:
     """Where the logged probabilities of the tried actions add up to 1, the logger never takes another."""
-    logged = np.zeros(scope.shape)
+    logged = np.zeros(spaces.shape)
     logged[rows.state, rows.action] = rows.behavior_probability
     uncovered = (target > 0) & ~tried & (np.abs(logged.sum(axis=1, keepdims=True) - 1) < 1e-9)
     if uncovered.any():
-        raise never_taken(scope, uncovered)
+        raise never_taken(spaces, uncovered)
 
 
-def _follow_logger(rows: Columns, legal: Bools, arrays: memory.Arrays) -> None:
+def _follow_logger(rows: LogColumns, legal: Bools, arrays: Arrays) -> None:
     """With no `policy=`, action values are the logger's own, so its policy must weigh them."""
     uniform = legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)
     logged = rows.behavior_probability
@@ -227,4 +259,4 @@ def _follow_logger(rows: Columns, legal: Bools, arrays: memory.Arrays) -> None:
         pairs = np.ravel_multi_index((rows.state, rows.action), legal.shape)
         counts = np.bincount(pairs, minlength=legal.size).reshape(legal.shape)
         visits = counts.sum(axis=1, keepdims=True)
-        memory.set_policies(arrays, np.where(visits > 0, counts / np.maximum(visits, 1), uniform), None)
+        set_policies(arrays, np.where(visits > 0, counts / np.maximum(visits, 1), uniform), None)

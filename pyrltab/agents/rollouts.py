@@ -2,20 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from pyrltab._checks import time_limit, whole
 from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.agents.base import Agent
-from pyrltab.agents.control import ControlAgent
-from pyrltab.agents.fitting import Fit
+from pyrltab.agents.binding import Environment, environment
+from pyrltab.agents.fitting import Spaces, fit
 from pyrltab.agents.history import MAX_POINTS
-from pyrltab.agents.prediction import PredictionAgent
-from pyrltab.agents.worlds import Environment, environment
+from pyrltab.agents.learning import Monitor, learn
+from pyrltab.agents.spec import make_spec
+from pyrltab.agents.state import AgentState
 from pyrltab.logs.experience import Experience
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import LabelledPolicy, own_copy, policy_matrix
 
@@ -53,22 +55,6 @@ class Rollouts:
         )
 
 
-class _Scorer(Agent):
-    _rule = "rollout"
-    _extra_arrays: dict[str, Any]
-
-    def _adopt(self, fitted: Fit, progress: dict[str, Any] | None = None) -> None:
-        super()._adopt(Fit(fitted.scope, fitted.arrays | self._extra_arrays), progress)
-
-
-class _Follower(_Scorer, PredictionAgent):
-    """Draws each action from a policy."""
-
-
-class _GreedyFollower(_Scorer, ControlAgent):
-    """Takes the best legal action of its initial table."""
-
-
 def _actions_by_step(env: Environment, solution: Any) -> Ints:
     """(horizon, S), a finite-horizon policy as the environment indexes it."""
     legal = env.legal if isinstance(env, MDP) else np.ones((env.n_states, env.n_actions), np.bool_)
@@ -83,13 +69,23 @@ def _actions_by_step(env: Environment, solution: Any) -> Ints:
     return rows
 
 
-def _follower(env: Environment, policy: Any, **options: Any) -> _Scorer:
-    if not (isinstance(policy, ControlAgent) and isinstance(env, Stepped)):
-        return _Follower({}, {}, policy=policy, **options)
+def _follower(
+    env: Environment, policy: Any, options: dict[str, Any], constants: dict[str, Any]
+) -> AgentState:
+    """An agent that acts by the policy. That of a control agent becomes the table of a greedy one."""
     # Where the agent has never been, it has seen no mask, and its action may turn out to be illegal.
-    unmasked = np.ones((env.n_states, env.n_actions), np.bool_)
-    choices = policy_matrix(own_copy("policy", policy), env.states, env.actions, unmasked)
-    return _GreedyFollower({}, {}, epsilon=0.0, initial=choices, **options)
+    is_greedy = isinstance(policy, Agent) and policy._is_control and isinstance(env, Stepped)
+    options = options | ({"epsilon": 0.0} if is_greedy else {"policy": policy})
+    spec = make_spec("rollout", "rollout", options, {}, is_control=is_greedy)._replace(constants=constants)
+    follower = AgentState(spec, options["seed"])
+    if is_greedy:
+        labelled = own_copy("policy", policy)
+        spaces = Spaces(Labels(labelled.states) if spec.grows else env.states, env.actions, "stepped")
+        fitted = fit(follower, spaces, None, None)
+        if len(spaces.states):
+            fitted.arrays["values"][:] = policy_matrix(labelled, *spaces[:2], np.ones(spaces.shape, np.bool_))
+        follower.adopt(fitted)
+    return follower
 
 
 def rollout(
@@ -100,6 +96,7 @@ def rollout(
     max_steps: float | None = None,
     gamma: float = 1.0,
     seed: int | None = None,
+    states: Literal["any"] | None = None,
     record: bool = False,
     progress: bool | None = None,
 ) -> Rollouts:
@@ -109,17 +106,22 @@ def rollout(
     `max_steps` caps each episode, in place of the environment's time limit. On a table, a policy that can
     run for ever without a cap is an error. Where a mask rules out an agent's action, a legal one is drawn.
     A solution with a horizon acts by its row for each step, and its episodes stop at the horizon.
+    `states="any"` takes the states as they come, as an agent that has it always does.
     """
     episodes = whole("episodes", episodes, 1, MAX_POINTS)
-    env = environment(env)
+    options = {"gamma": gamma, "seed": seed, "states": states}
+    if isinstance(policy, Agent) and policy._core.spec.grows:
+        options.update(states="any", max_states=MAX_LABELS - 1)
+    env = environment(env, options["states"] is not None)
     returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
     arrays: dict[str, Any] = {"discounted_returns": returns, "truncations": truncated}
     if hasattr(policy, "policy") and (horizon := getattr(policy, "horizon", None)) is not None:
+        if states is not None:
+            raise ValueError('a solution with a horizon lists its states, so it cannot go with states="any"')
         if max_steps is not None and (time_limit(max_steps) or math.inf) > horizon:
             raise ValueError(f"this policy covers {horizon:,} steps, so max_steps cannot be {max_steps}")
         max_steps = min(env.max_steps or horizon, horizon) if max_steps is None else max_steps
         arrays["actions_by_step"], policy = _actions_by_step(env, policy), None
-    follower = _follower(env, policy, gamma=gamma, seed=seed)
-    follower._extra_arrays = arrays
-    history = follower.learn(env, episodes=episodes, max_steps=max_steps, record=record, progress=progress)
+    follower = _follower(env, policy, options, arrays)
+    history = learn(follower, env, episodes, None, max_steps, record, progress, Monitor())
     return Rollouts(returns, history.lengths, truncated, history.experience)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import is_built_in
-from pyrltab._engine import Core
+from pyrltab._engine import Stepwise
 
 
 def refuse_overrides(agent: object, caller: str, *methods: str) -> None:
     from_subclass = not is_built_in(type(agent))
     for name in methods:
-        is_patched = name in ("act", "update") and getattr(type(agent), name) is not getattr(Core, name)
+        is_patched = name in ("act", "update") and getattr(type(agent), name) is not getattr(Stepwise, name)
         if is_patched or (from_subclass and (name in vars(agent) or _is_redefined(agent, name))):
             raise TypeError(
                 f"{type(agent).__name__} overrides {name}, which {caller} would never call, because it runs "

@@ -10,15 +10,15 @@ import numpy as np
 
 import pyrltab as rl
 from pyrltab._checks import whole
-from pyrltab.agents.control import ControlAgent, DifferentialAgent, OneStepControl
-from pyrltab.agents.worlds import environment
+from pyrltab._tiers import describe_tier
+from pyrltab.agents.binding import environment
+from pyrltab.agents.control import ControlAgent, DifferentialAgent
 from pyrltab.cli.outputs import blank_figure, check_outputs, save_figure
 from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
 from pyrltab.solvers import start_values
 from pyrltab.solvers.limits import optimum_within
-from pyrltab.sweeps.scenes import scoring_horizon
-from pyrltab.sweeps.tables import score_text
-from pyrltab.sweeps.tiers import describe_tier
+from pyrltab.sweeps.display import score_text
+from pyrltab.sweeps.settings import scoring_horizon
 
 AGENTS: dict[str, Any] = {
     "q-learning": rl.QLearning,
@@ -127,13 +127,13 @@ def _make_agent(options: argparse.Namespace) -> rl.Agent:
     agent: rl.Agent = kind() if issubclass(kind, DifferentialAgent) else kind(gamma=DEFAULT_GAMMA)
     # Constant rates leave some runs just short of the optimum, however long they go on.
     changes: dict[str, Any] = {}
-    if isinstance(agent, OneStepControl):
+    if kind in (rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning):
         changes["alpha"] = rl.schedules.Linear(0.5, 0.01, budget, by=by)
     if isinstance(agent, ControlAgent):
         changes["epsilon"] = rl.schedules.Linear(1, 0.01, max(budget * 4 // 5, 1), by=by)
     for name in HYPERPARAMETERS:
         if (value := vars(options)[name]) is not None:
-            if name not in agent._options:
+            if name not in agent._core.spec.options:
                 raise ValueError(f"{options.agent} takes no --{name.replace('_', '-')}")
             changes[name] = value
     return agent.fresh(**changes)

@@ -1,4 +1,4 @@
-/* pyrltab's C interface: environments that it calls, and agents that you call. Neither needs the GIL. */
+/* pyrltab's C interface: environments and rules that it calls, and agents that you call. None needs the GIL. */
 #ifndef PYRLTAB_H
 #define PYRLTAB_H
 
@@ -29,8 +29,41 @@ enum {
     PYRLTAB_NO_LEGAL_ACTION = -5,
     PYRLTAB_CANNOT_TRUNCATE = -6, /* averaging Monte Carlo was given a truncated episode */
     PYRLTAB_DIVERGED = -7,
-    PYRLTAB_OUT_OF_MEMORY = -8    /* or the episode passed the limit on its length */
+    PYRLTAB_OUT_OF_MEMORY = -8,   /* or the episode passed the limit on its length */
+    PYRLTAB_RULE_FAILED = -9      /* a user's rule raised an exception, or returned an error */
 };
+
+/* A rule for rl.rule. Its arguments point at these two structs, and it returns PYRLTAB_CONTINUE. */
+typedef int32_t (*pyrltab_rule)(void *learner, const void *transition);
+#define PYRLTAB_RULE_CAPSULE "int32_t (void *, void const *)"
+
+typedef struct pyrltab_learner {
+    int64_t n_states;
+    int64_t n_actions;
+    int64_t capacity; /* the length of a "states" dimension in memory: n_states, unless the table grows */
+    double gamma;
+    double alpha;
+    double *values;       /* q, row by row, or v */
+    const double *params; /* these two are in the order in which they were declared */
+    double **tables;
+    double td_error; /* the rule may write it */
+} pyrltab_learner;
+
+typedef struct pyrltab_transition {
+    int64_t state;
+    int64_t action;
+    double reward;
+    int64_t next_state;
+    int64_t next_action;
+    int32_t terminated;
+    int32_t truncated;
+    int32_t first;
+    double probability;
+    double ratio;
+    const double *random;
+    const double *next_probabilities;
+    int64_t n_actions;
+} pyrltab_transition;
 
 #define PYRLTAB_AGENT_CAPSULE "pyrltab.agent"
 

@@ -19,8 +19,10 @@ READERS = {
 UPGRADES = {1: version1.upgrade}  # each to the next version, in place
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], *, rule: Any = None) -> Any:
     """Read back whatever a `save` method wrote. No code in the file is run.
+
+    An agent of your own rule needs that class as `rule`.
 
     Raises ValueError if the file is damaged, is not pyrltab's, or comes from a newer format version.
     """
@@ -30,5 +32,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"it holds a {kind!r}, and rl.load reads only {', '.join(map(repr, READERS))}")
         for old in range(version, archive.VERSION):
             UPGRADES[old](kind, meta, arrays)
+        if rule is not None and kind != "agent":
+            raise ValueError(f"it holds a {kind}, which needs no rule=")
         package, name = READERS[kind]
-        return getattr(importlib.import_module(f"pyrltab.{package}.codec"), name)(meta, arrays)
+        unpack = getattr(importlib.import_module(f"pyrltab.{package}.codec"), name)
+        return unpack(meta, arrays) if rule is None else unpack(meta, arrays, rule)

@@ -12,9 +12,12 @@ def upgrade(kind: str, meta: dict[str, Any], arrays: Arrays) -> None:
     _add_origins(meta, arrays)
     if kind == "agent" and meta["algorithm"] == "DynaQ" and meta["options"]["bonus"]:
         meta["options"]["model"] = "counts"
+    if kind == "agent":
+        for key, parts in list(meta["progress"].items()):
+            if isinstance(parts, dict):
+                meta["progress"].update({f"{key}.{part}": number for part, number in parts.items()})
     if kind == "agent" and (scope := meta["scope"]) is not None:
         value, dead_ends = scope.pop("dead_end_value"), decode(scope["dead_ends"], arrays)
-        scope["unadvised"] = None
         scope["dead_end_values"] = encode(
             None if dead_ends is None else np.where(dead_ends, float(value), 0), arrays
         )

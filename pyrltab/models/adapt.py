@@ -2,13 +2,18 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyrltab._checks import time_limit, whole
 from pyrltab._optional import require_gymnasium
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
 from pyrltab.models.mdp import MDP, has_own_dynamics
-from pyrltab.models.spaces import decoder, encoder, mask_reader, space_labels
+from pyrltab.models.spaces import ANY_STATES, decoder, encoder, mask_reader, observation_labels, space_labels
+
+UNLISTED = Labels(())
 
 
 class Stepped(NamedTuple):
@@ -17,7 +22,7 @@ class Stepped(NamedTuple):
     env: Any
     states: Labels
     actions: Labels
-    encode: Callable[[Any], int] | None  # None where an observation is already its index
+    encode: Callable[[Any], Any] | None  # None where an observation is already its index
     decode: Callable[[int], Any] | None  # None where an index is already the action
     max_steps: int | None  # for the driver to apply
     read_mask: Callable[[Any], Any] | None = None  # None where a mask already has a flag for each action
@@ -80,34 +85,56 @@ def is_gymnasium(env: Any) -> bool:
     return True
 
 
-def stepped(env: Any) -> Stepped:
-    """Any environment, ready to be stepped even if it has a table."""
+def stepped(env: Any, *, by_value: bool = False) -> Stepped:
+    """Any environment, ready to be stepped even if it has a table.
+
+    `by_value` lists no states, and `encode` then gives an observation's label in place of its index.
+    """
     if is_gymnasium(env):
         from pyrltab.models.gym_export import TableEnv
         from pyrltab.models.gym_tables import make, taxi_mask_reader
 
         env = make(env)
-        states = space_labels(env.observation_space, "observation")
+        states = UNLISTED if by_value else observation_labels(env.observation_space)
         actions = space_labels(env.action_space, "action")
         if isinstance(env.unwrapped, TableEnv):  # whose numbers are the indices of one of our own tables
             states, actions = Labels(states, origin="size"), Labels(actions, origin="size")
         decode, read_mask = decoder(env.action_space, actions), mask_reader(env.action_space, actions)
         return Stepped(
-            env, states, actions, encoder(states), decode, None, read_mask or taxi_mask_reader(env)
+            env,
+            states,
+            actions,
+            None if by_value else encoder(states),
+            decode,
+            None,
+            read_mask or taxi_mask_reader(env),
         )
 
     if isinstance(env, type):
         raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")
-    missing = [name for name in ("n_states", "n_actions", "reset", "step") if not hasattr(env, name)]
+    missing = [
+        name for name in ("n_states", "n_actions", "reset", "step")[by_value:] if not hasattr(env, name)
+    ]
     if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):
         raise TypeError(f"{type(env).__name__} is for the old gym package; port it to Gymnasium 1.4 or later")
     if missing:
         raise TypeError(
             f"expected an rl.Env or a single Gymnasium environment, but {type(env).__name__} "
-            f"has no {', '.join(missing)}{_advice(env)}"
+            f"has no {', '.join(missing)}{_advice(env)}" + f"; {ANY_STATES}" * (missing == ["n_states"])
         )
     limit = time_limit(getattr(env, "max_steps", None))
+    if by_value:
+        names = getattr(env, "states", None)
+        names = None if names is None else as_labels("states", names)
+        encode = None if names is None or names.is_default else partial(_label_at, names)
+        return Stepped(env, UNLISTED, _own_labels(env, "actions"), encode, None, limit)
     return Stepped(env, _own_labels(env, "states"), _own_labels(env, "actions"), None, None, limit)
+
+
+def _label_at(states: Labels, index: Any) -> Any:
+    if not isinstance(index, int | np.integer) or not 0 <= index < len(states):
+        raise ValueError(f"the environment returned state {index!r}; its states are 0 to {len(states) - 1}")
+    return states[index]
 
 
 def _advice(env: Any) -> str:
@@ -115,7 +142,9 @@ def _advice(env: Any) -> str:
 
 
 def _own_labels(env: Any, name: str) -> Labels:
-    size = whole(f"n_{name}", getattr(env, f"n_{name}"), 1, MAX_LABELS)
+    size = whole(f"n_{name}", getattr(env, f"n_{name}"), 1, MAX_LABELS if name == "actions" else 10**1000)
+    if size > MAX_LABELS:
+        raise ValueError(f"{type(env).__name__} has more than {MAX_LABELS:,} states; {ANY_STATES}")
     given = getattr(env, name, None)
     labels = as_labels(name, size if given is None else given)
     if len(labels) != size:

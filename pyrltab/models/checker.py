@@ -114,7 +114,7 @@ def _check_step(result: Any) -> tuple[Any, ...]:
 
 def _check_state(observation: Any, driven: Stepped) -> int:
     if driven.encode is not None:
-        return driven.encode(observation)
+        return int(driven.encode(observation))
     with contextlib.suppress(TypeError):
         if 0 <= (state := operator.index(observation)) < driven.n_states:
             return state

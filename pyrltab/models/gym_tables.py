@@ -36,11 +36,11 @@ _TAXI_HINT = (
 )
 
 
-def make(env: Any) -> Any:
+def make(env: Any, /, **keywords: Any) -> Any:
     """The environment itself, or a new one from its id."""
     if isinstance(env, str):
         try:
-            return gymnasium.make(env)
+            return gymnasium.make(env, **keywords)
         except gymnasium.error.Error as error:
             raise ValueError(f"cannot make the Gymnasium environment {env!r}: {error}") from error
     if not isinstance(env, gymnasium.Env):

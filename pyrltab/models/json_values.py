@@ -12,7 +12,7 @@ import enum
 import fractions
 import itertools
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from pyrltab.schedules import Exponential, Linear, Polynomial
 
 Arrays = dict[str, Array]
 
+MOST_SPELLED_LABELS = 256  # more are written by columns
 PLAIN = frozenset((type(None), bool, int, float, str))
 SETTINGS = {kind.__name__: kind for kind in (Linear, Exponential, Polynomial, EpsilonGreedy, Softmax, UCB)}
 COLLECTIONS = {"tuple": tuple, "frozenset": frozenset}
@@ -115,6 +116,8 @@ def _decode_labels(kind: str, parts: dict[str, Any]) -> Any:
         return Labels.range(whole("the number of labels", parts["size"], 0, MAX_LABELS), parts["start"])
     if kind == "product":
         return Labels.product(*parts["factors"], keys=parts["keys"])
+    if "columns" in parts:
+        return _from_columns(parts["columns"])
     items = parts["items"]
     return map(tuple, items.tolist()) if isinstance(items, np.ndarray) and items.ndim == 2 else items
 
@@ -150,6 +153,8 @@ def _encode_labels(labels: Labels, arrays: Arrays | None) -> dict[str, Any]:
             "keys": encode(items.keys),
         }
     table = None if arrays is None else _integer_table(items)
+    if table is None and arrays is not None and len(items) > MOST_SPELLED_LABELS:
+        return {"type": "labels", "columns": encode(_columns(items), arrays)}
     return {"type": "labels", "items": encode(list(items) if table is None else table, arrays)}
 
 
@@ -162,3 +167,32 @@ def _integer_table(items: tuple[Any, ...]) -> Array | None:
         return np.array(items, np.int64)
     except OverflowError:
         return None
+
+
+def _columns(items: Sequence[Any]) -> Any:
+    """Numbers as an array; tuples of one length as a tuple of their columns; anything else as a list.
+
+    Tuples that repeat, such as the rows of images, are kept once, as {"distinct": ..., "which": ...}.
+    """
+    kinds = set(map(type, items))
+    if kinds == {float} or (kinds == {int} and max(map(abs, items)) < 2**63):
+        return np.array(items, np.float64 if kinds == {float} else np.int64)
+    if kinds != {tuple} or len(set(map(len, items))) > 1 or not items[0]:
+        return list(items)
+    distinct = {id(item): item for item in items}
+    if 2 * len(distinct) > len(items):
+        return tuple(map(_columns, zip(*items, strict=True)))
+    places = dict(zip(distinct, itertools.count()))
+    return {
+        "distinct": _columns(list(distinct.values())),
+        "which": np.array([places[id(item)] for item in items]),
+    }
+
+
+def _from_columns(columns: Any) -> list[Any]:
+    if isinstance(columns, dict):
+        distinct = _from_columns(columns["distinct"])
+        return [distinct[place] for place in columns["which"].tolist()]
+    if isinstance(columns, tuple):
+        return list(zip(*map(_from_columns, columns), strict=True))
+    return list(columns.tolist() if isinstance(columns, np.ndarray) else columns)

@@ -150,7 +150,8 @@ class _Product(Sequence[Any]):
         self.factors, self.keys = factors, keys
         self.size = math.prod(map(len, factors))
         if self.size > MAX_LABELS:
-            raise ValueError(f"{self.size:,} combinations are too many: a table holds {MAX_LABELS:,} at most")
+            count = f"{self.size:,}" if self.size < 10**24 else f"about 10**{math.log10(self.size):.0f}"
+            raise ValueError(f"{count} combinations are too many: a table holds {MAX_LABELS:,} at most")
 
     def find(self, label: Any) -> int:
         if isinstance(label, np.ndarray):

@@ -1,7 +1,7 @@
-"""The C signatures of an environment's two functions, and the check that a given function has one."""
+"""The C signatures of an environment's two functions and of a rule, and the check that a given function has one."""
 
 import ctypes
-from ctypes import POINTER, c_double, c_int32, c_int64
+from ctypes import POINTER, c_double, c_int32, c_int64, c_void_p
 from typing import Any, NamedTuple
 
 # Private prototypes: those on ctypes.pythonapi are shared with the whole process.
@@ -18,6 +18,7 @@ class Signature(NamedTuple):
     c: str  # also the name of a capsule that holds such a function
     numba: str
     prototype: Any
+    advice: str = "for a simulator written in Python, subclass rl.Env"
 
     def function(self, given: Any) -> Any:
         """A Numba cfunc, ctypes function or capsule as an instance of `prototype`. Keep `given` alive."""
@@ -36,12 +37,13 @@ class Signature(NamedTuple):
         if not isinstance(function, ctypes._CFuncPtr):  # type: ignore[attr-defined]
             raise TypeError(
                 f"{self.role} must be a Numba cfunc, a ctypes function or a capsule, not {given!r}; "
-                "for a simulator written in Python, subclass rl.Env"
+                + self.advice
             )
         if function.argtypes is None:
+            prototype = f"rl.CompiledEnv.{self.role.upper()}.prototype((name, library))"
             raise TypeError(
-                f"{self.role} has no argtypes, so its signature is unknown; if it is {self.c!r}, pass "
-                f"rl.CompiledEnv.{self.role.upper()}.prototype((name, library))"
+                f"{self.role} has no argtypes, so its signature is unknown; if it is {self.c!r}, "
+                + ("set its argtypes and restype" if self is RULE else f"pass {prototype}")
             )
         arguments = ", ".join(map(_spelling, function.argtypes))
         return f"{_spelling(function.restype)} ({arguments})", address_of(function)
@@ -61,6 +63,8 @@ def _spelling(kind: Any) -> str:
     code = getattr(kind, "_type_", None)
     if isinstance(code, type):
         return f"{_spelling(code)} *"
+    if code == "P":
+        return "void *"
     if code in ("b", "h", "i", "l", "q"):
         return f"int{8 * ctypes.sizeof(kind)}_t"
     return "void" if kind is None else str(getattr(kind, "__name__", kind)).removeprefix("c_")
@@ -80,3 +84,36 @@ STEP = Signature(
     "int32(CPointer(float64), CPointer(float64), int64, CPointer(int64), CPointer(float64))",
     ctypes.CFUNCTYPE(c_int32, _DOUBLES, _DOUBLES, c_int64, _STATE, _DOUBLES),
 )
+RULE = Signature(
+    "a rule",
+    "int32_t (void *, void const *)",
+    "int32(voidptr, voidptr)",
+    ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p),
+    "or else a plain Python function",
+)
+
+
+class Learner(ctypes.Structure):
+    """`pyrltab_learner`, which a rule's first argument points at."""
+
+    _fields_ = (
+        *((name, c_int64) for name in ("n_states", "n_actions", "capacity")),
+        *((name, c_double) for name in ("gamma", "alpha")),
+        *((name, _DOUBLES) for name in ("values", "params")),
+        ("tables", POINTER(_DOUBLES)),
+        ("td_error", c_double),
+    )
+
+
+class Transition(ctypes.Structure):
+    """`pyrltab_transition`, which its second points at."""
+
+    _fields_ = (
+        *((name, c_int64) for name in ("state", "action")),
+        ("reward", c_double),
+        *((name, c_int64) for name in ("next_state", "next_action")),
+        *((name, c_int32) for name in ("terminated", "truncated", "first")),
+        *((name, c_double) for name in ("probability", "ratio")),
+        *((name, _DOUBLES) for name in ("random", "next_probabilities")),
+        ("n_actions", c_int64),
+    )

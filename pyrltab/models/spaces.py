@@ -10,6 +10,16 @@ from pyrltab._typing import Bools
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels
 
+ANY_STATES = 'an agent with states="any" needs no list of states, and keeps a row for each one that it meets'
+
+
+def observation_labels(space: Any) -> Labels:
+    try:
+        return space_labels(space, "observation")
+    except (ValueError, OverflowError) as error:
+        cause = "the observation space is too large to list" if isinstance(error, OverflowError) else error
+        raise ValueError(f"{cause}. Otherwise, {ANY_STATES}") from None
+
 
 def space_labels(space: Any, role: str) -> Labels:
     """A label for each member: an integer, or a tuple for a compound space (a Dict's values in key order)."""

@@ -9,9 +9,9 @@ from pyrltab._checks import choice
 from pyrltab._typing import Array
 from pyrltab.agents.history import History
 from pyrltab.plots.style import axes, line_style, literal, next_colors
+from pyrltab.sweeps.grid import describe, spell
 from pyrltab.sweeps.result import SweepResult
-from pyrltab.sweeps.scenes import METRICS
-from pyrltab.sweeps.settings import describe, each_setting, spell
+from pyrltab.sweeps.spec import METRICS
 from pyrltab.sweeps.statistics import Summary
 
 MAX_LINES = 100
@@ -41,10 +41,11 @@ def learning_curve(
             result, choice("metric", metric or "return", ("return", "length")), ax, label, style
         )
     metric = _measured(result, metric)
-    names = _names(result.axes, result.diverged.sum(axis=-1), label)
+    is_drawn = result._is_distinct()
+    names = _names(result, np.argwhere(is_drawn), result.diverged.sum(axis=-1)[is_drawn], label)
     summary, ax = result.summary(metric, confidence=confidence or 0.95), axes(ax)
-    _draw(ax, result.x, summary, names, bool(confidence), style)
-    return _finish(ax, result.unit, METRICS[metric])
+    _draw(ax, result.x, Summary(*(part[is_drawn] for part in summary)), names, bool(confidence), style)
+    return _finish(ax, result.unit, literal(METRICS.get(metric, metric)))
 
 
 def parameter_study(
@@ -73,14 +74,16 @@ def parameter_study(
     order, diverged = x.argsort(), result.diverged.sum(axis=-1)
     score = result.score(metric, over=over, confidence=confidence or 0.95)
     is_whole = result._is_whole(metric, over)
-    lines = (np.moveaxis(np.where(is_whole, part, np.nan), axis, -1)[..., order] for part in score)
-    others = {name: labels for name, labels in result.axes.items() if name != parameter}
-    names, ax = _names(others, diverged.sum(axis=axis), label), axes(ax)
+    is_drawn = result._is_distinct(besides=parameter).take(0, axis)
+    lines = (np.moveaxis(np.where(is_whole, part, np.nan), axis, -1)[..., order][is_drawn] for part in score)
+    places = np.insert(np.argwhere(is_drawn), axis, 0, axis=1)
+    counts = np.where(result._is_distinct(), diverged, 0).sum(axis=axis)[is_drawn]
+    names, ax = _names(result, places, counts, label, parameter), axes(ax)
     _draw(ax, x[order], Summary(*lines), names, bool(confidence), line_style(style, marker="o", markersize=3))
     if not is_numeric:
         ax.set_xticks(x, [literal(spell(value)) for value in values], rotation=20, ha="right")
     span = f"mean over {result.x[-1]:,}" if over == "all" else f"after {result.x[-1]:,}"
-    return _finish(ax, parameter, f"{METRICS[metric]}\n({span} {result.unit})")
+    return _finish(ax, parameter, f"{literal(METRICS.get(metric, metric))}\n({span} {result.unit})")
 
 
 def _measured(result: Any, metric: str | None) -> str:
@@ -91,13 +94,18 @@ def _measured(result: Any, metric: str | None) -> str:
     return metric
 
 
-def _names(grid: dict[str, tuple[Any, ...]], diverged: Array, label: str | None) -> list[str]:
-    if diverged.size > MAX_LINES:
-        raise ValueError(f"{diverged.size:,} lines are too many to read; narrow the result with select()")
-    return [
-        literal(", ".join(filter(None, (label, describe(setting), count and f"{count:,} runs diverged"))))
-        for setting, count in zip(each_setting(grid), diverged.ravel().tolist(), strict=True)
-    ]
+def _names(
+    result: SweepResult, places: Array, diverged: Array, label: str | None, besides: str = ""
+) -> list[str]:
+    if len(places) > MAX_LINES:
+        raise ValueError(f"{len(places):,} lines are too many to read; narrow the result with select()")
+    names = []
+    for place, count in zip(places.tolist(), diverged.tolist(), strict=True):
+        setting = {name: value for name, value in result.setting(tuple(place)).items() if name != besides}
+        names.append(
+            literal(", ".join(filter(None, (label, describe(setting), count and f"{count:,} runs diverged"))))
+        )
+    return names
 
 
 def _draw(

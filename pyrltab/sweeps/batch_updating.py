@@ -8,14 +8,14 @@ import numpy as np
 
 from pyrltab._checks import flag, number, whole
 from pyrltab._progress import Progress
+from pyrltab._resources import require_memory
 from pyrltab._typing import Array
 from pyrltab.agents.prediction import TD
 from pyrltab.logs.batch import batch_mc, batch_td
 from pyrltab.models.adapt import as_mdp
 from pyrltab.solvers import evaluate
-from pyrltab.sweeps.capacity import require_memory
-from pyrltab.sweeps.courses import choose_seed, make_course, run_seeds
 from pyrltab.sweeps.result import SweepResult
+from pyrltab.sweeps.spec import choose_seed, make_spec, run_seeds
 
 METHODS = ("batch TD", "batch Monte Carlo")
 
@@ -39,14 +39,16 @@ def sweep_batch(
     same seed and policy, its runs see the episodes that `rl.sweep` shows to a prediction agent.
     """
     began, mdp, runs = time.perf_counter(), as_mdp(env), whole("runs", runs, 1)
-    course = make_course(episodes, None, None, ("rms_error", "estimate"), points, True)
+    spec = make_spec(episodes, None, None, ("rms_error", "estimate"), points, True, True)
     first_visit, initial, ends = (
         flag("first_visit", first_visit),
         number("initial", initial),
-        course.edges[1:],
+        spec.edges[1:],
     )
     require_memory(
-        {"curves and tables": 16 * runs * (2 * len(ends) + mdp.n_states)}, "use fewer runs or points"
+        "this sweep",
+        {"curves and tables": 16 * runs * (2 * len(ends) + mdp.n_states)},
+        "use fewer runs or points",
     )
     walker, exact = TD(gamma=gamma, policy=policy), evaluate(mdp, policy, gamma).v
     seed, scored = choose_seed(seed), np.flatnonzero(mdp.reachable & ~mdp.terminal)
@@ -72,9 +74,9 @@ def sweep_batch(
                 bar.advance(1)
     return SweepResult(
         axes={"agent": METHODS},
-        metrics=course.metrics,
+        metrics=spec.metrics,
         x=ends,
-        unit=course.unit,
+        unit=spec.unit,
         seed=seed,
         seeds=seeds,
         curves={"rms_error": np.sqrt(errors / len(scored)), "estimate": estimates},

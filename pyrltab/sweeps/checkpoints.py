@@ -1,4 +1,4 @@
-"""A ledger on disk, from which an interrupted sweep goes on."""
+"""A partial result on disk, from which an interrupted sweep goes on."""
 
 import hashlib
 import os
@@ -11,20 +11,39 @@ import numpy as np
 
 from pyrltab._typing import Ints
 from pyrltab.agents.control import QLearning
-from pyrltab.agents.worlds import environment
+from pyrltab.agents.state import AgentState
 from pyrltab.io import archive
-from pyrltab.models.adapt import Stepped
 from pyrltab.models.definitions import definition
 from pyrltab.models.mdp import MDP
-from pyrltab.sweeps.ledger import Ledger
-from pyrltab.sweeps.scenes import TABLE_METRICS, scoring_horizon
-from pyrltab.sweeps.study import Study, table_digest
-from pyrltab.sweeps.tally import Subtree
+from pyrltab.sweeps.runner import EnvSource, SweepRunner, table_digest
+from pyrltab.sweeps.scheduling import PartialResult
+from pyrltab.sweeps.settings import scoring_horizon
+from pyrltab.sweeps.spec import TABLE_METRICS
+from pyrltab.sweeps.statistics import Subtree
 
 KIND = "sweep checkpoint"
 PROBE_STEPS = 500
 ALIASES = {"behaviour": "environment", "terminal states": "environment"}
 WRITING_SHARE = 0.05  # of a sweep's time
+
+VERSION_1_PARAMS = (
+    *("trace", "n", "planning_steps", "lam", "beta", "bonus", "theta", "first_visit", "weighted"),
+    *("exploring_starts", "uses_ratios", "refuses_truncation", "has_action_values", "gamma"),
+)
+VERSION_1_RULES = (
+    *("q-learning", "sarsa", "expected-sarsa", "td", "double-q-learning", "differential-q-learning"),
+    *(
+        "differential-sarsa",
+        "td-lambda",
+        "sarsa-lambda",
+        "q-lambda",
+        "n-step-td",
+        "n-step-sarsa",
+        "tree-backup",
+    ),
+    *("monte-carlo", "off-policy-control", "lambda-return", "dyna-q", "prioritized-sweeping"),
+)
+VERSION_1_EXPLORERS = ("epsilon-greedy", "softmax", "ucb", "fixed")
 
 
 class Checkpoint:
@@ -38,14 +57,17 @@ class Checkpoint:
         if self._saved is not None and self._saved.kind != KIND:
             raise ValueError(f"{os.fspath(path)!r} holds a saved {self._saved.kind}, and is no checkpoint")
         self.seed: int | None = None if self._saved is None else self._saved.meta.get("seed")
-        self._due, self._harvests = 0.0, 0
+        self._due, self._n_chunks = 0.0, 0
 
-    def attach(self, study: Study, ledger: Ledger, seed: int, seeds: Ints) -> None:
-        """Fill the ledger from the file; or start the file, so that a bad path fails before any run."""
-        self._study, self._ledger = study, ledger
-        self._meta: dict[str, Any] = _identity(study, len(seeds)) | {"seed": seed, "key": self._key}
-        self._meta["environment"] = [self._environment()]
-        self._meta["behaviour"] = self._probe(int(seeds[0]))
+    def attach(self, runner: SweepRunner, gathered: PartialResult, seed: int, seeds: Ints) -> None:
+        """Fill `gathered` from the file; or start the file, so that a bad path fails before any run."""
+        self._runner, self._gathered = runner, gathered
+        self._meta: dict[str, Any] = _identity(runner, len(seeds)) | {"seed": seed, "key": self._key}
+        self._meta["own rules or metrics"] = self._own_code()
+        self._meta["environment"] = [self._environments()]
+        self._meta["behaviour"] = _one_or_digest(
+            [self._probe(source, int(seeds[0])) for source in runner.sources]
+        )
         saved, self._saved = self._saved, None
         if saved is None:
             self._write()
@@ -53,27 +75,33 @@ class Checkpoint:
         if saved.version == 1:
             saved.meta["environment"] = [saved.meta.get("environment")]
             saved.meta["terminal states"] = self._meta["terminal states"]
+            if saved.meta.get("agents or grid") == _agents_in_version_1(runner):
+                saved.meta["agents or grid"] = self._meta["agents or grid"]
         if not set(self._meta["environment"]).isdisjoint(saved.meta.get("environment", ())):
             self._meta["environment"] = saved.meta["environment"]
         if differing := [name for name, value in self._meta.items() if saved.meta.get(name) != value]:
             raise self._refusal(sorted({ALIASES.get(name, name) for name in differing}))
-        if saved.version == 1 and _is_scored_anew(study):
+        if saved.version == 1 and _is_scored_anew(runner):
             return
         with archive.blaming(self._path):
-            for name, blank in ledger.arrays.items():
+            for name, blank in gathered.arrays.items():
                 if (saved.arrays[name].shape, saved.arrays[name].dtype) != (blank.shape, blank.dtype):
                     raise ValueError(f"its {name} has the wrong shape or type")
-                ledger.arrays[name] = saved.arrays[name]
+                gathered.arrays[name] = saved.arrays[name]
             trees = (Subtree(*row) for row in saved.arrays["subtrees"].tolist())
-            ledger.forest.update(zip(trees, saved.arrays["moments"], strict=True))
-        if study.notes_tables and study.draw is not None:
-            for run in np.flatnonzero(ledger.arrays["done"][0]).tolist():
-                digest = table_digest(environment(study.draw(int(seeds[run]))))
-                if digest != ledger.arrays["environments"][0, run] or (digest == 0 and self._key is None):
+            gathered.moments.update(zip(trees, saved.arrays["moments"], strict=True))
+        for source in (source for source in runner.sources if source.draws_tables):
+            first = source.settings.start
+            for run in np.flatnonzero(gathered.arrays["done"][first]).tolist():
+                digest = table_digest(source.drawn(int(seeds[run])))
+                if digest != gathered.arrays["environments"][first, run] or (
+                    digest == 0 and self._key is None
+                ):
                     raise self._refusal(["environment"])
 
     def _refusal(self, differing: list[str]) -> ValueError:
-        is_simulator = "environment" in differing and not isinstance(self._study.env, MDP)
+        are_tables = all(isinstance(source.env, MDP) for source in self._runner.sources)
+        is_simulator = "environment" in differing and not are_tables
         return ValueError(
             f"the checkpoint {os.fspath(self._path)!r} is from a different sweep: it differs in its "
             f"{' and '.join(differing)}. Delete it, or choose another path"
@@ -81,41 +109,45 @@ class Checkpoint:
             * is_simulator
         )
 
-    def _environment(self) -> str:
-        env, draw = self._study.env, self._study.draw
+    def _environments(self) -> Any:
+        return _one_or_digest(list(map(self._environment, self._runner.sources)))
+
+    def _environment(self, source: EnvSource) -> str:
+        env = source.env
         if isinstance(env, MDP):  # tables that are drawn are compared run by run
-            return _digest([True, env.fingerprint] if draw is None else [False])
+            return _digest([True, env.fingerprint] if source.draw is None else [False])
         if self._key is not None:
             return _digest([len(env.states), len(env.actions)])
-        try:
-            return definition((draw, env.env if isinstance(env, Stepped) else env))
-        except (TypeError, OSError, RecursionError) as error:
-            raise ValueError(
-                f"a checkpoint cannot tell whether this environment has changed: {error}. Pass "
-                "checkpoint_key='version 1', and change that key whenever you change the environment"
-            ) from error
+        return _defined("environment", (source.draw, source.given))
 
-    def _probe(self, seed: int) -> str | None:
+    def _own_code(self) -> str | None:
+        runner = self._runner
+        rules = (setting.template.spec.user_rule for setting in runner.settings)
+        code = list({id(rule): rule.function for rule in rules if rule is not None}.values())
+        code += [] if runner.spec.own_metrics is None else runner.spec.own_metrics.functions.values()
+        return _defined("rule or metric", code) if code and self._key is None else None
+
+    def _probe(self, source: EnvSource, seed: int) -> str | None:
         """A seeded walk cannot show that two simulators are the same, but it can show that they differ.
 
         It also overwrites whatever episode the simulator was left in, so its state afterwards is noted too.
         """
-        study, walks = self._study, set()
-        if isinstance(study.env, MDP):
+        walks = set()
+        if isinstance(source.env, MDP):
             return None
         for _ in range(2):
-            with nullcontext(study.env) if study.lend is None else study.lend(seed) as env:
-                walker = QLearning(gamma=0, epsilon=1, seed=0)
+            with nullcontext(source.env) if source.lend is None else source.lend(seed) as env:
+                walker = QLearning(gamma=0, epsilon=1, seed=0, states="any" if source.grows else None)
                 log = walker.learn(env, steps=PROBE_STEPS, record=True).experience
                 assert log is not None
                 walks.add(_digest([log.state, log.reward, log.next_state, log.terminated, log.truncated]))
                 with suppress(ValueError):
-                    self._meta["environment"].append(self._environment())
+                    self._meta["environment"].append(self._environments())
         return walks.pop() if len(walks) == 1 else None  # one that ignores its seed never repeats a walk
 
     def keep_up(self) -> None:
         """Write what is new, unless writing has lately taken its share of the time."""
-        if time.monotonic() >= self._due and self._ledger.harvests > self._harvests:
+        if time.monotonic() >= self._due and self._gathered.n_chunks > self._n_chunks:
             began = time.monotonic()
             self._write()
             self._due = began + (time.monotonic() - began) / WRITING_SHARE
@@ -124,45 +156,94 @@ class Checkpoint:
         """Running a simulator may fill its caches or counters, and it is the same simulator afterwards."""
         known = list(self._meta["environment"])
         with suppress(ValueError):
-            self._meta["environment"] = sorted({*known, self._environment()})
-        is_new = self._ledger.harvests > self._harvests or self._meta["environment"] != known
-        if is_new and self._ledger.is_consistent:
+            self._meta["environment"] = sorted({*known, self._environments()})
+        is_new = self._gathered.n_chunks > self._n_chunks or self._meta["environment"] != known
+        if is_new and self._gathered.is_consistent:
             self._write()
 
     def _write(self) -> None:
-        forest = self._ledger.forest
-        trees = {"subtrees": np.array(list(forest), np.int64), "moments": np.array(list(forest.values()))}
-        archive.write(self._path, KIND, self._meta, self._ledger.arrays | trees)
-        self._harvests = self._ledger.harvests
+        moments = self._gathered.moments
+        trees = {"subtrees": np.array(list(moments), np.int64), "moments": np.array(list(moments.values()))}
+        archive.write(self._path, KIND, self._meta, self._gathered.arrays | trees)
+        self._n_chunks = self._gathered.n_chunks
 
 
-def _identity(study: Study, runs: int) -> dict[str, Any]:
+def _identity(runner: SweepRunner, runs: int) -> dict[str, Any]:
     """What the results depend on besides the environment, by the name to give a user when it has changed."""
     agents: list[Any] = []
-    for scene in study.scenes:
-        agent = scene.template
-        # A setting that version 1 lacked counts only where it is used, so that its digests still hold.
-        numbers = [float(value) for name, value in agent._settings.items() if name != "model" or value]
-        agents += [type(agent).__name__, numbers, agent._alpha, agent._explore]
-        agents += [agent._arrays.get(name) for name in ("values", "legal", "target", "behavior")]
-    course = study.course
+    for number, source in enumerate(runner.sources):
+        for template in (runner.settings[at].template for at in source.settings):
+            agent = template.spec
+            params = sorted(pair for pair in (agent.params | agent.user_params).items() if pair[1])
+            agents += [number, agent.name, agent.rule_name, agent.explorer_name, params, agent.max_states]
+            agents += [
+                tuple(agent.alpha),
+                tuple(agent.explore),
+                template.read("table"),
+                *_given_arrays(template),
+            ]
+            if agent.grows:
+                agents += [agent.initial, list(template.sized().states)]
+            if (rule := agent.user_rule) is not None:
+                agents += [rule.tables]
+    spec = runner.spec
     return {
         "agents or grid": _digest(agents),
-        "terminal states": _digest([getattr(study.env, "terminal", None)]),
-        "time limit": sorted({scene.stage.limit for scene in study.scenes}),
+        "terminal states": _digest([getattr(source.env, "terminal", None) for source in runner.sources]),
+        "time limit": [runner.settings[source.settings.start].binding.limit for source in runner.sources],
         "runs": runs,
-        "budget or points": _digest([course.by_episodes, course.edges]),
-        "metrics": list(course.metrics),
-        "keep_curves": study.keep_curves,
-        "keep_tables": course.keep_tables,
+        "stop_when_stable": spec.stable_steps or None,
+        "budget or points": _digest([spec.by_episodes, spec.edges]),
+        "metrics": list(spec.metrics),
+        "keep_curves": runner.spec.keep_curves,
+        "keep_tables": spec.keep_tables,
     }
 
 
-def _is_scored_anew(study: Study) -> bool:
+def _given_arrays(template: AgentState) -> list[Any]:
+    return [template.arrays.get(name) for name in ("legal", "target", "behavior")]
+
+
+def _agents_in_version_1(runner: SweepRunner) -> str | None:
+    """The digest that format version 1 had of the agents. It knew rules and choices by their numbers."""
+    parts: list[Any] = []
+    for template in (setting.template for setting in runner.settings):
+        agent, params = template.spec, dict(template.spec.params)
+        if agent.rule_name not in VERSION_1_RULES or agent.grows or params.get("model", "counts") != "counts":
+            return None
+        params["trace"] = ("accumulating", "replacing", "dutch").index(params.get("trace", "accumulating"))
+        numbers = [params.get(key, 0) for key in VERSION_1_PARAMS]
+        numbers += [VERSION_1_RULES.index(agent.rule_name), VERSION_1_EXPLORERS.index(agent.explorer_name)]
+        table = template.arrays["values"] if "traces" in template.arrays else template.read("table")
+        schedules = (
+            repr(each).replace(type(each).__name__, "Plan").encode() for each in (agent.alpha, agent.explore)
+        )
+        parts += [agent.name, list(map(float, numbers)), *map(np.frombuffer, schedules, "BB"), table]
+        parts += _given_arrays(template)
+    return _digest(parts)
+
+
+def _defined(what: str, item: Any) -> str:
+    try:
+        return definition(item)
+    except (TypeError, OSError, RecursionError) as error:
+        raise ValueError(
+            f"a checkpoint cannot tell whether this {what} has changed: {error}. Pass "
+            f"checkpoint_key='version 1', and change that key whenever you change the {what}"
+        ) from error
+
+
+def _one_or_digest(parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else _digest(parts)
+
+
+def _is_scored_anew(runner: SweepRunner) -> bool:
     """Whether a version 1 checkpoint lacks what the scores need, so that its runs must be done again."""
-    is_limited = any(scoring_horizon(scene.template.gamma, scene.stage.limit) for scene in study.scenes)
-    uses_limit = (TABLE_METRICS - {"estimate", "rms_error"}).intersection(study.course.metrics)
-    return study.course.needs_totals or bool(is_limited and uses_limit)
+    is_limited = any(
+        scoring_horizon(setting.template.spec.gamma, setting.binding.limit) for setting in runner.settings
+    )
+    uses_limit = (TABLE_METRICS - {"estimate", "rms_error"}).intersection(runner.spec.metrics)
+    return runner.spec.needs_totals or bool(is_limited and uses_limit)
 
 
 def _digest(parts: list[Any]) -> str:

@@ -1,94 +1,193 @@
-"""From agents and a grid to the list of settings that a sweep runs."""
+"""One agent in one environment, checked and ready to be run from any seed, with its exact answers."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab.agents.base import Agent
-from pyrltab.agents.subclasses import refuse_overrides
+from pyrltab import _tiers
+from pyrltab._checks import MAX_COUNT
+from pyrltab._engine import MOST_LANE_ACTIONS, RunTemplate
+from pyrltab._typing import Floats
+from pyrltab.agents.binding import EnvBinding, Environment, require_an_end
+from pyrltab.agents.learning import enter
+from pyrltab.agents.spec import AgentSpec
+from pyrltab.agents.state import AgentState
+from pyrltab.models.adapt import Stepped, as_mdp
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers import evaluate, solve
+from pyrltab.solvers.limits import optimum_within, worst_within
+from pyrltab.sweeps.spec import TABLE_METRICS, SweepSpec
 
-AGENT_AXIS = "agent"
+TIE = 1e-12  # relative; action values this close differ only by rounding
 
-Axes = dict[str, tuple[Any, ...]]
-
-
-def named_agents(agent: Any) -> dict[Any, Agent]:
-    named = dict(agent) if isinstance(agent, Mapping) else {None: agent}
-    if not named:
-        raise ValueError("the dict of agents is empty")
-    for template in named.values():
-        if not isinstance(template, Agent):
-            raise TypeError(
-                f"expected an agent, such as rl.QLearning(gamma=0.9), or a dict of them, not {template!r}"
-            )
-        refuse_overrides(template, "a sweep", "act", "update", "end_episode", "learn")
-    return named
+Lender = Callable[[int], AbstractContextManager[Environment]]
 
 
-def read_grid(agent: Any, grid: Any) -> tuple[Axes, Axes]:
-    """Each axis's labels, and its values. They differ where the values were given in a dict, by name."""
-    if not isinstance(grid, Mapping | None):
-        raise TypeError(f"grid must be a dict such as {{'alpha': [0.1, 0.5]}}, not {grid!r}")
-    labels: Axes = {AGENT_AXIS: tuple(agent)} if isinstance(agent, Mapping) else {}
-    values: Axes = {}
-    for name, given in (grid or {}).items():
-        for template in named_agents(agent).values():
-            if name not in (known := _hyperparameters(template)):
-                raise ValueError(
-                    f"{type(template).__name__} has no hyperparameter {name!r} to sweep; "
-                    f"choose from {', '.join(known)}"
-                )
-        if isinstance(given, str | Set) or not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
-            raise TypeError(f"grid[{name!r}] must be a list of values, not {given!r}")
-        labels[name] = tuple(item.item() if isinstance(item, np.generic) else item for item in given)
-        values[name] = tuple(given.values()) if isinstance(given, Mapping) else labels[name]
-        if not values[name]:
-            raise ValueError(f"grid[{name!r}] is empty")
-    return labels, values
+class Truth(NamedTuple):
+    """The exact answers that metrics are measured against. Each is None unless a metric needs it."""
+
+    values: Floats | None = None
+    start_value: float | None = None
+    optimal: Floats | None = None  # (S, A): 1 for an optimal action
 
 
-def each_setting(axes: Axes) -> Iterator[dict[str, Any]]:
-    """Every combination, in the order of the result's flattened axes."""
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+class Setting(NamedTuple):
+    template: AgentState
+    binding: EnvBinding
+    truth: Truth
+    key: tuple[Any, ...]  # settings with equal keys can run in one batch
+    in_lanes: bool
+    lend: Lender | None = None  # gives a run the stepped environment as it was first given
+
+    @property
+    def needs_gil(self) -> bool:
+        rule = self.template.spec.user_rule
+        return isinstance(self.binding.env, Stepped) or (rule is not None and rule.runs_in_python)
+
+    def run_template(self, spec: SweepSpec) -> RunTemplate:
+        """The engine's view. A simulator's memory belongs to one of these, so each thread needs its own."""
+        env, scored, exact, start, measure = self.binding.given, None, None, None, None
+        if "rms_error" in spec.metrics or "estimate" in spec.metrics:
+            mdp = as_mdp(env)
+            scored = np.flatnonzero(mdp.reachable & ~mdp.terminal).astype(np.int32)
+            start = mdp.start[scored]
+            exact = np.zeros(len(scored)) if self.truth.values is None else self.truth.values[scored]
+        if spec.own_metrics is not None:
+            measure = partial(spec.own_metrics.measure, env.env if isinstance(env, Stepped) else env)
+        world = self.binding.world(self.template)
+        return RunTemplate(self.template, world, self.truth.optimal, scored, exact, start, measure)
 
 
-def make_agents(agent: Any, labels: Axes, values: Axes) -> Iterator[tuple[dict[str, Any], Agent]]:
-    """Each setting, with a new agent that has it."""
-    pairs = itertools.product(named_agents(agent).values(), each_setting(values))
-    for setting, (template, changes) in zip(each_setting(labels), pairs, strict=True):
-        with blaming(setting):
-            made = template.fresh(**changes, seed=0)
-        yield setting, made
+def scoring_horizon(gamma: float, limit: int | None) -> int | None:
+    """The steps within which a policy is scored. At gamma 1 only the time limit makes it hurry."""
+    return limit if gamma == 1 and limit != MAX_COUNT else None
 
 
-@contextmanager
-def blaming(setting: Mapping[str, Any]) -> Iterator[None]:
-    """Say which setting a complaint is about."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if not setting or type(error) not in (TypeError, ValueError):
-            raise
-        raise type(error)(f"with {describe(setting)}: {error}") from error
+def make_setting(agent: AgentSpec, env: Environment, spec: SweepSpec, truths: dict[Any, Any]) -> Setting:
+    """`truths` caches exact answers."""
+    template = AgentState(agent, 0)
+    binding = enter(template, env, spec.max_steps, must_end=spec.by_episodes)
+    truth = _truth(template, binding, spec.metrics, truths)
+    shapes = tuple(
+        (key, array.shape) for key, array in template.arrays.items() if not agent.fields[key].length
+    )
+    code = id(agent.user_rule), *map(type, agent.user_params.values())
+    key: tuple[Any, ...] = (agent.rule_name, code, shapes, None if isinstance(env, MDP) else id(env))
+    in_lanes = not spec.stable_steps and _fits_lanes(agent, binding)
+    if in_lanes and isinstance(binding.env, MDP):
+        _hide_illegal_values(template)
+        schedules = [each if each.clock != "never" else None for each in (agent.alpha, agent.explore)]
+        key += (agent.explorer_name, *schedules, binding.env._table.layout)
+    return Setting(template, binding, truth, key, in_lanes)
 
 
-def describe(setting: Mapping[str, Any]) -> str:
-    return ", ".join(
-        spell(value) if name == AGENT_AXIS else f"{name}={spell(value)}" for name, value in setting.items()
+def settings_like(firsts: list[Setting], env: Environment, spec: SweepSpec) -> list[Setting]:
+    """The same agents in another environment. If only its numbers differ, they keep their templates."""
+    is_alike = _are_alike(env, firsts[0].binding.given)
+    truths: dict[Any, Any] = {}
+    bindings: dict[int, EnvBinding] = {}
+    settings = []
+    for template, first, _, key, in_lanes, _ in firsts:
+        agent = template.spec
+        if not is_alike or agent.exploring_starts or agent.uses_ratios or agent.legal is not None:
+            settings.append(make_setting(agent, env, spec, truths))
+            continue
+        binding = bindings.get(first.limit) or bindings.setdefault(
+            first.limit, EnvBinding(env, env, first.limit)
+        )
+        if first.can_end and not binding.can_end:
+            require_an_end(agent, binding, template.arrays)
+            binding.can_end = True
+        settings.append(
+            Setting(template, binding, _truth(template, binding, spec.metrics, truths), key, in_lanes)
+        )
+    return settings
+
+
+def _are_alike(env: Environment, other: Environment | None) -> bool:
+    return (
+        isinstance(env, MDP)
+        and isinstance(other, MDP)
+        and (env.states, env.actions, env.max_steps) == (other.states, other.actions, other.max_steps)
+        and np.array_equal(env.legal, other.legal)
+        and env._table.layout == other._table.layout
     )
 
 
-def spell(value: Any) -> str:
-    """A grid value on one short line."""
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    text = " ".join(str(value).split())
-    return text if len(text) <= 100 else f"{text[:97]}..."
+def _hide_illegal_values(template: AgentState) -> None:
+    """Lanes read whole rows and no masks; single runs never read an illegal pair's value."""
+    arrays = template.arrays
+    if "legal" in arrays and template.spec.has_action_values:
+        for name in {"values", "halves"} & arrays.keys():
+            arrays[name][..., ~arrays["legal"]] = -np.inf
 
 
-def _hyperparameters(agent: Agent) -> list[str]:
-    fixed = ("seed", "n_states", "n_actions")
-    return [name for name in dict.fromkeys([*agent._options, *agent._tunable]) if name not in fixed]
+def _fits_lanes(agent: AgentSpec, binding: EnvBinding) -> bool:
+    if not (
+        agent.rule.lanes and agent.explorer.lanes and isinstance(binding.env, MDP) and agent.behavior is None
+    ):
+        return False
+    # Lanes do not watch for divergence where bounded rewards and step sizes rule it out.
+    is_bounded = binding.env._table.is_bounded and bool(np.abs(agent.initial).max() < 1e100)
+    # Lanes read every action's value, where an epsilon-greedy single run reads one summary.
+    reads_summaries = agent.explorer_name == "epsilon-greedy" and agent.rule.reads_one_value
+    return is_bounded and binding.env.n_actions <= (
+        _tiers.MOST_ACTIONS if reads_summaries else MOST_LANE_ACTIONS
+    )
+
+
+def _truth(
+    template: AgentState, binding: EnvBinding, metrics: tuple[str, ...], truths: dict[Any, Any]
+) -> Truth:
+    env, wanted = binding.given, TABLE_METRICS.intersection(metrics)
+    if not wanted:
+        return Truth()
+    if not isinstance(env, MDP):
+        also = ', and an agent without states="any"' * template.spec.grows
+        raise ValueError(
+            f"the metric {min(wanted)!r} needs a table environment, whose exact answer is known{also}"
+        )
+    is_control = template.spec.is_control
+    if not is_control and (unfit := wanted - {"estimate", "rms_error"}):
+        raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {template.spec.name}")
+    if not template.spec.rule.discounted and (unfit := wanted - {"estimate"}):
+        raise ValueError(f"the metric {min(unfit)!r} needs a gamma; judge {template.spec.name} by 'reward'")
+    if wanted <= {"estimate", "policy_value"}:
+        return Truth()
+    horizon = scoring_horizon(template.spec.gamma, binding.limit)
+    policy = None if is_control else template.target_policy
+    key = (id(env), template.spec.gamma, horizon, None if policy is None else policy.tobytes())
+    if key not in truths:
+        # Agents look past a time limit, so their values are held against those without one.
+        is_needed = horizon is None or "rms_error" in wanted
+        truth = _solved(env, template.spec.gamma, policy) if is_needed else Truth()
+        if horizon is not None and wanted & {"regret", "optimal_action"}:
+            best, q = optimum_within(env, 1, horizon)
+            top = q.max(axis=1, keepdims=True)
+            is_optimal = q >= top - TIE * np.abs(top)
+            if "optimal_action" in wanted and worst_within(env, is_optimal, horizon) < best - 1e-9 * abs(
+                best
+            ):
+                raise ValueError(
+                    "at gamma 1, which actions are optimal here depends on the steps left before the time "
+                    "limit; measure 'regret' in place of 'optimal_action', or use a gamma below 1"
+                )
+            truth = Truth(truth.values, best, is_optimal.astype(np.float64))
+        truths[key] = env, truth
+    known: Truth = truths[key][1]
+    return known if "optimal_action" in wanted else known._replace(optimal=None)
+
+
+def _solved(mdp: MDP, gamma: float, policy: Floats | None) -> Truth:
+    if policy is not None:
+        evaluation = evaluate(mdp, policy, gamma)
+        return Truth(evaluation.v, evaluation.start_value)
+    if gamma == 0:  # bandits come one to a run, and need no solver
+        q = np.where(mdp.legal, mdp.expected_reward, -np.inf)
+        values = q.max(axis=1)
+        return Truth(values, float(mdp.start @ values), (q == values[:, None]).astype(np.float64))
+    solution = solve(mdp, gamma)
+    return Truth(solution.v, solution.start_value, np.ascontiguousarray(solution.optimal_actions, np.float64))

@@ -1,11 +1,13 @@
 """What can be said across runs: means with their confidence intervals, and bias and variance."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyrltab._checks import number
-from pyrltab._typing import Array, Floats
+from pyrltab._moments import joined, moments_of
+from pyrltab._typing import Array, Floats, Ints
 
 
 class Summary(NamedTuple):
@@ -43,11 +45,12 @@ class Totals(NamedTuple):
     open_return: Floats
     optimal_actions: Floats
 
-    def mean(self, metric: str) -> Floats:
-        """NaN for a run in which no episode ended."""
-        total = {"length": self.lengths, "optimal_action": self.optimal_actions}.get(metric, self.returns)
-        with np.errstate(invalid="ignore"):
-            return total / (self.episodes if metric in ("return", "length") else self.lengths)
+    def mean(self, metric: str, steps: Ints) -> Floats:
+        """NaN for a metric of episodes, in a run where none ended."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if metric in ("return", "length"):
+                return (self.returns if metric == "return" else self.lengths) / self.episodes
+            return (self.returns + self.open_return if metric == "reward" else self.optimal_actions) / steps
 
 
 def mean_of(moments: Floats) -> Floats:
@@ -76,3 +79,53 @@ def decompose(moments: Floats, exact: Any) -> BiasVariance:
     with np.errstate(invalid="ignore", divide="ignore"):
         bias, variance = mean_of(moments) - exact, moments[2] / moments[0]
         return BiasVariance(bias, variance, bias**2 + variance, np.sqrt(variance / (moments[0] - 1)))
+
+
+class Subtree(NamedTuple):
+    """Runs are joined along one fixed binary tree: 0 with 1, 2 with 3, then those pairs, and so on.
+
+    So the bits of a statistic do not depend on how the runs were shared out. A range of runs is reduced to the
+    few whole subtrees that it holds, and a subtree is joined once its sibling arrives.
+    """
+
+    setting: int
+    start: int
+    size: int
+
+
+# Each value is (metrics, 3, points + 1); see src/sweeps/_moments.pyx.
+PartialMoments = dict[Subtree, Floats]
+
+
+def subtrees(setting: int, start: int, stop: int) -> Iterator[Subtree]:
+    while start < stop:
+        size = 1 << ((stop - start).bit_length() - 1)
+        size = min(size, start & -start or size)
+        yield Subtree(setting, start, size)
+        start += size
+
+
+def moments_of_range(setting: int, start: int, curves: Sequence[Floats], edges: Ints) -> PartialMoments:
+    """`curves` has a (runs, points) array for each metric, whose first row is run `start`."""
+    weights = np.diff(edges).astype(np.float64)
+    return {
+        tree: np.stack([moments_of(rows[tree.start - start :][: tree.size], weights) for rows in curves])
+        for tree in subtrees(setting, start, start + len(curves[0]))
+    }
+
+
+def merge(partial: PartialMoments, more: PartialMoments) -> None:
+    for tree, moments in more.items():
+        while (sibling := tree._replace(start=tree.start ^ tree.size)) in partial:
+            other = partial.pop(sibling)
+            moments = joined(moments, other) if tree < sibling else joined(other, moments)
+            tree = Subtree(tree.setting, min(tree.start, sibling.start), 2 * tree.size)
+        partial[tree] = moments
+
+
+def total_moments(partial: PartialMoments, setting: int, runs: int) -> Floats:
+    """The same bits as `moments_of` gives for all the runs at once."""
+    *earlier, moments = (partial[tree] for tree in subtrees(setting, 0, runs))
+    for left in reversed(earlier):
+        moments = joined(left, moments)
+    return moments

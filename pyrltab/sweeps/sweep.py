@@ -4,30 +4,31 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import flag, thread_count, time_limit, whole
+from pyrltab._checks import thread_count, time_limit, whole
 from pyrltab._progress import Progress
+from pyrltab._resources import require_memory
 from pyrltab._typing import Array, Ints
 from pyrltab.agents.base import Agent
-from pyrltab.agents.worlds import Environment, environment
+from pyrltab.agents.learning import stable_span
 from pyrltab.errors import DivergenceWarning
 from pyrltab.models.adapt import Stepped
 from pyrltab.models.mdp import MDP
-from pyrltab.sweeps import settings, tally
-from pyrltab.sweeps.batches import table_bytes
-from pyrltab.sweeps.capacity import require_memory
-from pyrltab.sweeps.chunks import output_bytes
-from pyrltab.sweeps.courses import choose_seed, make_course, run_seeds
-from pyrltab.sweeps.ledger import Ledger, job_bytes
+from pyrltab.sweeps.grid import Grid, blaming
+from pyrltab.sweeps.pools import open_pool
 from pyrltab.sweeps.result import SweepResult
-from pyrltab.sweeps.study import Study, drawer
+from pyrltab.sweeps.runner import SweepRunner, table_bytes
+from pyrltab.sweeps.scheduling import PartialResult, layout, output_bytes, run_all
+from pyrltab.sweeps.spec import choose_seed, curve_key, make_spec, run_seeds
+from pyrltab.sweeps.statistics import total_moments
 
-MAX_SETTINGS = 100_000
 FAILURES_SHOWN = 5
+
+Metric = str | Callable[..., float] | Mapping[str, Callable[..., float]]
 
 
 def sweep(
@@ -39,8 +40,9 @@ def sweep(
     episodes: int | None = None,
     steps: int | None = None,
     max_steps: float | None = None,
+    stop_when_stable: int | None = None,
     seed: int | None = None,
-    metrics: str | Sequence[str] | None = None,
+    metrics: Metric | Sequence[Metric] | None = None,
     points: int | Sequence[int] | Array | None = None,
     keep_curves: bool = True,
     keep_tables: bool = False,
@@ -57,13 +59,18 @@ def sweep(
     Args:
         agent: a template, which is left untouched; or a dict of them by name, which adds a leading axis.
         env: anything that `learn` takes; or a function of a run's seed that returns its environment.
-            One that is stepped in Python is put back as it was after each run.
-        grid: `{hyperparameter: values}`. Every combination is run. Values in a dict are labelled by its keys.
+            One that is stepped in Python is put back as it was after each run. A dict of them by name adds
+            the axis "env".
+        grid: `{key: values}`. Every combination is run. A key is a hyperparameter of at least one agent, or a
+            keyword of the class, function or Gymnasium id that makes the environment; "agent.n" and "env.n"
+            say which. Values in a dict are labelled by its keys.
         max_steps: replaces the time limit; `math.inf` lifts a table's.
+        stop_when_stable: end a run once its greedy policy has not changed for this many steps.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
         metrics: any of "return", "length" and "reward"; and on a table "optimal_action", "estimate",
             "rms_error", "policy_value" and "regret". The default is "return", with "reward" before it on a
-            table where no episode can end.
+            table where no episode can end. A function of a run's table, or `{name: function}`, is a metric of
+            your own; if it has a parameter `env`, it gets the environment too.
         points: how many bins a curve has, or the steps or episodes at which each ends. By default there
             is one for each episode, up to 1,000, or 100 of a step budget.
         keep_curves: False keeps only the statistics across runs, in memory that hardly grows with `runs`.
@@ -71,8 +78,8 @@ def sweep(
         threads: by default one for each core. With an executor, how many tasks that can run at once.
         executor: a `concurrent.futures` executor or a Dask `Client`, to run on instead of threads.
         checkpoint: a file that finished work is saved to, and that the same call resumes from.
-        checkpoint_key: your name for this version of a simulator. A checkpoint compares it in place of the
-            simulator's code and state, and asks for one if it cannot read those.
+        checkpoint_key: your name for this version of a simulator, rule or metric. A checkpoint compares it
+            in place of their code and state, and asks for one if it cannot read those.
         progress: draw a bar. By default, only for long work on a terminal.
 
     Raises:
@@ -81,52 +88,59 @@ def sweep(
     Warns:
         DivergenceWarning: if runs diverged. They are NaN in `curves`, and listed in `failures`.
     """
-    from pyrltab.sweeps.dispatch import open_pool, run_all
-
     began = time.perf_counter()
-    templates, runs = settings.named_agents(agent).values(), whole("runs", runs, 1)
+    cases, runs = Grid(agent, env, grid), whole("runs", runs, 1)
+    templates = [template._core.spec for template in cases.agents.values()]
     threads = None if threads is None else thread_count(threads)
-    course = make_course(
-        episodes, steps, max_steps, "return" if metrics is None else metrics, points, keep_tables
-    )
-    axes, values = settings.read_grid(agent, grid)
-    n_settings = whole("the number of settings", math.prod(map(len, axes.values())), 1, MAX_SETTINGS)
+    chosen = "return" if metrics is None else metrics
+    spec = make_spec(episodes, steps, max_steps, chosen, points, keep_curves, keep_tables)
+    spec = spec._replace(stable_steps=max(stable_span(template, stop_when_stable) for template in templates))
+    if shared := cases.axes.keys() & (spec.own_metrics.functions if spec.own_metrics else ()):
+        raise ValueError(f"{min(shared)!r} names both an axis and a metric")
     saved = _open_checkpoint(checkpoint, checkpoint_key)
-    seed = choose_seed(seed, *(template._options["seed"] for template in templates), saved and saved.seed)
+    seed = choose_seed(seed, *(template.options["seed"] for template in templates), saved and saved.seed)
 
-    draw = drawer(env)
-    first_env = environment(env if draw is None else draw(int(run_seeds(seed, 1)[0])))
-    if metrics is None and _is_continuing(first_env, max_steps):
-        course = course._replace(metrics=("reward", *course.metrics))
-    study = Study(first_env, draw, course, flag("keep_curves", keep_curves), saved is not None)
-    for setting, made in settings.make_agents(agent, axes, values):
-        with settings.blaming(setting):
-            study.add(made)
-        if len(study.scenes) in (1, n_settings):  # the first can tell that the rest would not fit
-            _require_room(study, n_settings, runs, thread_count(threads) if executor is None else 0)
-    seeds, ledger = run_seeds(seed, runs), Ledger(study, runs)
+    runner, first_seed = SweepRunner(spec, saved is not None), int(run_seeds(seed, 1)[0])
+    for task in cases.tasks():
+        with blaming(task.labels):
+            runner.add_source(task.env if task.draw is None else task.draw(first_seed), task.draw, task.grows)
+        if metrics is None and _is_continuing(runner.sources[-1].given, max_steps):
+            runner.spec = spec = spec._replace(metrics=("reward", "return"))
+        for labels, made in task.agents:
+            with blaming(labels):
+                runner.add(made)
+            if len(runner.settings) in (
+                1,
+                cases.n_settings,
+            ):  # the first can tell that the rest would not fit
+                _require_room(runner, cases, runs, thread_count(threads) if executor is None else 0)
+    seeds, gathered = run_seeds(seed, runs), PartialResult(runner, runs)
     if saved is not None:
-        saved.attach(study, ledger, seed, seeds)
+        saved.attach(runner, gathered, seed, seeds)
 
-    work = (n_settings * runs - int(np.count_nonzero(ledger.arrays["done"]))) * int(course.edges[-1])
+    work = int(np.count_nonzero(~gathered.arrays["done"])) * int(spec.edges[-1])
     try:
         with (
-            Progress(progress, work, course.unit) as bar,
-            open_pool(study, runs, threads, executor, bar) as pool,
+            Progress(progress, work, spec.unit) as bar,
+            open_pool(runner, runs, threads, executor, bar) as pool,
         ):
-            run_all(pool, ledger, seeds, saved.keep_up if saved else lambda: None)
+            run_all(pool, gathered, seeds, saved.keep_up if saved else lambda: None)
     finally:
         if saved is not None:
             saved.flush()
 
-    result = _result(study, ledger, axes, seed, seeds, time.perf_counter() - began)
+    result = _result(runner, gathered, cases, seed, seeds, time.perf_counter() - began)
     _warn_of_divergence(result)
     return result
 
 
-def _is_continuing(env: Environment, max_steps: float | None) -> bool:
-    limit = env.max_steps if max_steps is None else time_limit(max_steps)
-    return isinstance(env, MDP) and not limit and not env.outcomes.terminated.any()
+def _is_continuing(env: Any, max_steps: float | None) -> bool:
+    if not isinstance(env, MDP):
+        return False
+    return (
+        not (env.max_steps if max_steps is None else time_limit(max_steps))
+        and not env.outcomes.terminated.any()
+    )
 
 
 def _open_checkpoint(path: str | os.PathLike[str] | None, key: Any) -> Any:
@@ -139,59 +153,62 @@ def _open_checkpoint(path: str | os.PathLike[str] | None, key: Any) -> Any:
     return Checkpoint(path, key)
 
 
-def _require_room(study: Study, n_settings: int, runs: int, threads: int) -> None:
-    course, jobs, kept = study.course, n_settings * runs, job_bytes(study)
-    table = max(table_bytes(scene.template) for scene in study.scenes)
-    outputs = max(output_bytes(study, scene) for scene in study.scenes)
-    moments = 24 * len(course.metrics) * len(course.edges)
-    curves, tables = sum(kept.pop(metric, 0) for metric in course.metrics), kept.pop("tables", 0)
+def _require_room(runner: SweepRunner, cases: Grid, runs: int, threads: int) -> None:
+    spec, n_settings = runner.spec, cases.n_settings
+    jobs = runs * (n_settings if n_settings == cases.setting_at.size else n_settings + cases.setting_at.size)
+    kept = {
+        name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in layout(runner).items()
+    }
+    table = max(table_bytes(setting.template) for setting in runner.settings)
+    outputs = max(output_bytes(spec, setting) for setting in runner.settings)
+    moments = 24 * len(spec.metrics) * len(spec.edges)
+    curves = sum(kept.pop(curve_key(spec.metrics, metric), 0) for metric in spec.metrics)
     needs = {
         "each run's curves": jobs * curves,
-        "each run's table": jobs * tables,
+        "each run's table": jobs * kept.pop("tables", 0),
         "each run's seed and counts": jobs * sum(kept.values()) + 8 * runs,
-        "statistics": n_settings * moments * (1 if study.keep_curves else 2 + runs.bit_count()),
+        "statistics": n_settings * moments * (1 if spec.keep_curves else 2 + runs.bit_count()),
         "each setting's table": n_settings * table,
         "the runs in progress": min(threads, jobs) * (table + outputs),
     }
     remedies = ["fewer runs, settings or points"]
-    remedies += ["keep_curves=False"] * study.keep_curves + ["keep_tables=False"] * course.keep_tables
-    require_memory(needs, f"use {', or '.join(remedies)}")
+    remedies += ["keep_curves=False"] * spec.keep_curves + ["keep_tables=False"] * spec.keep_tables
+    require_memory("this sweep", needs, f"use {', or '.join(remedies)}")
 
 
 def _result(
-    study: Study, ledger: Ledger, axes: settings.Axes, seed: int, seeds: Ints, seconds: float
+    runner: SweepRunner, gathered: PartialResult, cases: Grid, seed: int, seeds: Ints, seconds: float
 ) -> SweepResult:
-    course, shape = study.course, tuple(map(len, axes.values()))
-    kept = {name: array.reshape(*shape, *array.shape[1:]) for name, array in ledger.arrays.items()}
-    moments = None
-    if not study.keep_curves:
-        totals = np.stack([tally.total(ledger.forest, at, len(seeds)) for at in range(len(study.scenes))])
-        moments = totals.reshape(*shape, *totals.shape[1:])
+    spec, numbers = runner.spec, range(len(runner.settings))
+    agents = [setting.template.spec for setting in runner.settings]
+    gammas = np.unique([agent.gamma for agent in agents], return_inverse=True)[1]
+    groups = np.column_stack([gammas, [agent.exploring_starts for agent in agents]]).astype(np.int64)
+    by_setting = gathered.arrays | {"groups": groups}
+    if not spec.keep_curves:
+        by_setting["moments"] = np.stack([total_moments(gathered.moments, at, len(seeds)) for at in numbers])
+    order = cases.setting_at.ravel()
+    index: Any = ... if order.tolist() == list(numbers) else order  # which spares a copy
+    kept = {
+        name: array[index].reshape((*cases.shape, *array.shape[1:])) for name, array in by_setting.items()
+    }
     return SweepResult(
-        axes=axes,
-        metrics=course.metrics,
-        x=course.edges[1:],
-        unit=course.unit,
+        axes=cases.axes,
+        env_axes=cases.env_axes,
+        unused=cases.unused,
+        metrics=spec.metrics,
+        x=spec.edges[1:],
+        unit=spec.unit,
         seed=seed,
         seeds=seeds,
-        curves={metric: kept[metric] for metric in course.metrics if study.keep_curves},
-        tables=kept.get("tables"),
-        diverged=kept["diverged"],
+        curves={metric: kept[curve_key(spec.metrics, metric)] for metric in spec.metrics if spec.keep_curves},
         run_steps=kept["steps"],
-        in_lanes=kept["in_lanes"],
-        groups=_groups(study).reshape(*shape, 2),
-        totals=kept.get("totals"),
-        compiled=not isinstance(study.env, Stepped),
+        compiled=not any(isinstance(source.env, Stepped) for source in runner.sources),
         seconds=seconds,
-        moments=moments,
+        **{name: kept.get(name) for name in ("tables", "stopped", "totals", "moments")},
+        diverged=kept["diverged"],
+        in_lanes=kept["in_lanes"],
+        groups=kept["groups"],
     )
-
-
-def _groups(study: Study) -> Ints:
-    """(settings, 2), a number for each gamma, and whether episodes begin at random pairs."""
-    settings = [scene.template._settings for scene in study.scenes]
-    gammas = np.unique([own["gamma"] for own in settings], return_inverse=True)[1]
-    return np.column_stack([gammas, [own["exploring_starts"] for own in settings]]).astype(np.int64)
 
 
 def _warn_of_divergence(result: SweepResult) -> None:

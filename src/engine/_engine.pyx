@@ -2,17 +2,17 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.number cimport PyIndex_Check, PyNumber_Index
+from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetPointer, PyCapsule_New, PyCapsule_SetContext
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from agent cimport *
-from dials cimport *
 from policies cimport *
 from portable cimport *
 from pyrltab.interface cimport *
@@ -20,10 +20,12 @@ from runs cimport *
 from sampling cimport *
 from scalar cimport *
 from schedule cimport *
+from schedule_state cimport *
 from streams cimport *
 
 import numpy as np
 
+from pyrltab._models import as_key
 from pyrltab.models.env import bad_reward
 
 
@@ -35,33 +37,8 @@ cdef extern from "cpu.h":
 cdef object ndarray = np.ndarray
 cdef int64_t ENDLESS = 1LL << 62
 
-RULES = {
-    "q-learning": Q_LEARNING,
-    "sarsa": SARSA,
-    "expected-sarsa": EXPECTED_SARSA,
-    "td": TD_ZERO,
-    "double-q-learning": DOUBLE_Q_LEARNING,
-    "differential-q-learning": DIFFERENTIAL_Q_LEARNING,
-    "differential-sarsa": DIFFERENTIAL_SARSA,
-    "td-lambda": TD_LAMBDA,
-    "sarsa-lambda": SARSA_LAMBDA,
-    "q-lambda": Q_LAMBDA,
-    "n-step-td": N_STEP_TD,
-    "n-step-sarsa": N_STEP_SARSA,
-    "tree-backup": TREE_BACKUP,
-    "monte-carlo": MONTE_CARLO,
-    "off-policy-control": OFF_POLICY_CONTROL,
-    "lambda-return": LAMBDA_RETURN,
-    "dyna-q": DYNA_Q,
-    "prioritized-sweeping": PRIORITIZED_SWEEPING,
-    "rollout": ROLLOUT,
-}
-LANE_RULES = frozenset(name for name, rule in RULES.items() if rule <= DIFFERENTIAL_SARSA)
 MOST_LANES = MAX_LANES
 MOST_LANE_ACTIONS = MAX_LANE_ACTIONS
-ACTING = {"epsilon-greedy": EPSILON_GREEDY, "softmax": SOFTMAX, "ucb": UPPER_BOUND, "fixed": FIXED_POLICY}
-TRACES = {"accumulating": ACCUMULATING, "replacing": REPLACING, "dutch": DUTCH}
-MODELS = {"counts": EVERY_OUTCOME, "recent": RECENT_OUTCOMES, "last": LAST_OUTCOME}
 SHAPES = {
     "constant": CONSTANT,
     "linear": LINEAR,
@@ -74,6 +51,7 @@ FAULTS = {
     DIVERGED: "diverged",
     EPISODE_TOO_LONG: "episode too long",
     TRUNCATED_AVERAGE: "truncated",
+    TRUNCATED_LATE: "truncated late",
     OUT_OF_MEMORY: "out of memory",
     SIMULATOR_FAILED: "simulator failed",
     SIMULATOR_STATE: "simulator state",
@@ -86,9 +64,6 @@ cdef dict REFUSALS = {
     PYRLTAB_NO_LEGAL_ACTION: "no legal action",
     PYRLTAB_CANNOT_TRUNCATE: "truncated",
 }
-SHARED_ARRAYS = frozenset(
-    ("legal", "choices", "n_legal", "target", "behavior", "cumulative", "alpha_early", "explore_early")
-)
 
 
 def supported_tiers():
@@ -96,27 +71,27 @@ def supported_tiers():
     return ["baseline"] + ["avx2"] * rl_has_avx2() + ["avx512"] * rl_has_avx512()
 
 
-include "values.pxi"
-include "acting.pxi"
-include "rules/one_step.pxi"
-include "rules/traces.pxi"
-include "rules/episode.pxi"
-include "rules/n_step.pxi"
-include "rules/monte_carlo.pxi"
-include "rules/queue.pxi"
-include "rules/model.pxi"
-include "rules/planning.pxi"
-include "rules/rollout.pxi"
-include "dispatch.pxi"
-include "curves.pxi"
-include "simulators.pxi"
-include "replay.pxi"
-include "interaction.pxi"
-include "stepwise.pxi"
-include "reading.pxi"
-include "arrays.pxi"
-include "core.pxi"
-include "worlds.pxi"
-include "lesson.pxi"
-include "scenarios.pxi"
-include "batch.pxi"
+# Those with no folder are made from the templates of the same names by generate.py.
+include "values/table.pxi"
+include "values/greedy.pxi"
+include "values/traces.pxi"
+include "values/reading.pxi"
+include "values/growing.pxi"
+include "explore/policy.pxi"
+include "explorers.pxi"
+include "rules.pxi"
+include "state/arrays.pxi"
+include "binding.pxi"
+include "state/core.pxi"
+include "drivers/steps.pxi"
+include "drivers/curves.pxi"
+include "drivers/stability.pxi"
+include "drivers/simulators.pxi"
+include "drivers/replay.pxi"
+include "drivers/interaction.pxi"
+include "loops.pxi"
+include "drivers/stepwise.pxi"
+include "drivers/worlds.pxi"
+include "drivers/learn.pxi"
+include "drivers/templates.pxi"
+include "drivers/batch.pxi"

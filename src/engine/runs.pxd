@@ -33,22 +33,22 @@ cdef struct Run:
     bint summaries_stale  # lanes do not keep greedy summaries
 
 
-# Finishes the run's held step. Returns whether its place is still taken, by the same job or the next.
+# Finishes the run's pending update. Returns whether its place is still taken, by the same job or the next.
 ctypedef bint (*SettleStep)(void* batch, Run* run, bint terminated) noexcept nogil
 ctypedef void (*ClosePoint)(void* batch, Run* run) noexcept nogil
 
 
-cdef struct Crew:
+cdef struct LaneBatch:
     Run* runs
     int64_t n_runs
     int64_t fewest  # lanes stop early when fewer runs than this are left; it may rise while they run
-    void* batch
+    void* owner
     SettleStep settle_step
     ClosePoint close_point
-    bint points_read_tables  # so a held step must be finished first
+    bint points_read_tables  # so a pending update must be finished first
 
 
-ctypedef void (*RunLanes)(const Crew* crew, int64_t steps) noexcept nogil
+ctypedef void (*RunLanes)(const LaneBatch* lane_batch, int64_t steps) noexcept nogil
 
 
 cdef inline void count_episode(Tally* tally, double episode_return, int64_t length) noexcept nogil:

@@ -3,12 +3,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from agent cimport Stream
 from scalar cimport draw_from, log_of_positive, low_unit
-
-
-cdef struct Stream:
-    uint64_t low
-    uint64_t high
 
 
 cdef inline uint64_t draw(Stream* stream) noexcept nogil:

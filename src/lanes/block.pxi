@@ -5,8 +5,8 @@ cdef struct Streams:
     word high
 
 
-# The first two fields are a Dial transposed.
-cdef struct Dials:
+# The first two fields are a ScheduleState transposed.
+cdef struct ScheduleStates:
     real ticks
     real value
     word by_visit
@@ -17,8 +17,8 @@ cdef struct Block:
     Streams acting
     Streams world
     Streams planning
-    Dials alpha
-    Dials explore
+    ScheduleStates alpha
+    ScheduleStates explore
 
     word row  # the address of the state's values
 
@@ -63,9 +63,9 @@ cdef struct Block:
 
 
 # What all the lanes have in common.
-cdef struct Plan:
+cdef struct LaneSpec:
     Rule rule
-    Acting acting
+    Explorer explorer
     int64_t n_actions
     int64_t columns  # values to a state
     Schedule alpha
@@ -109,19 +109,19 @@ cdef inline real load_at(word addresses) noexcept nogil:
     return load_one(&addresses, 0)
 
 
-cdef inline void load_dials(Dials* dials, word index) noexcept nogil:
-    dials.current = dials.by_visit + (index << 4)
-    load_two(<real*>dials, &dials.current, 0)
+cdef inline void load_schedules(ScheduleStates* states, word index) noexcept nogil:
+    states.current = states.by_visit + (index << 4)
+    load_two(<real*>states, &states.current, 0)
 
 
-cdef inline void turn_dials(Dials* dials, const Schedule* schedule) noexcept nogil:
-    cdef real ticks = dials.ticks + 1.0, value = decayed(schedule, ticks, dials.value)
+cdef inline void advance_schedules(ScheduleStates* states, const Schedule* schedule) noexcept nogil:
+    cdef real ticks = states.ticks + 1.0, value = decayed(schedule, ticks, states.value)
     cdef word entries
     cdef mask is_early
     if schedule.shape == POLYNOMIAL and sign_bits(bits_of(ticks - <double>EARLY_TICKS)):
         is_early = less(ticks, splat(<double>EARLY_TICKS))
         entries = whole_part(where(is_early, ticks, splat(0.0))) << 3
         value = where(is_early, load_at(entries + address(schedule.early)), value)
-    dials.ticks, dials.value = ticks, value
+    states.ticks, states.value = ticks, value
     if schedule.clock == BY_VISIT:
-        store_two(ticks, value, &dials.current)
+        store_two(ticks, value, &states.current)

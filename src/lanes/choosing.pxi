@@ -26,8 +26,12 @@ cdef inline void take_if(mask condition, Choice* choice, const real* rows, int64
     choice.value = where(condition, rows[action], choice.value)
 
 
-cdef inline Choice choose_epsilon_greedy(Block* block, const real* rows, int64_t width) noexcept nogil:
+cdef inline Choice choose_epsilon_greedy(
+    Rule rule, Block* block, const LaneSpec* _spec, int64_t width
+) noexcept nogil:
     """Pick evenly among the candidates: every legal action when exploring, and otherwise the best."""
+    cdef real rows[MAX_LANE_ACTIONS]
+    refresh(rule, block, rows, width)
     cdef word bits = draw_all(&block.acting), count = splat_word(0), rank
     cdef real floor = where(less(unit(bits), block.explore.value), splat(-DBL_MAX), top_of(rows, width))
     cdef word counts[MAX_LANE_ACTIONS]
@@ -42,31 +46,31 @@ cdef inline Choice choose_epsilon_greedy(Block* block, const real* rows, int64_t
     return choice
 
 
-cdef void weigh(const Block* block, const Plan* plan, real* weights) noexcept nogil:
-    """Each action's weight under softmax or UCB."""
-    cdef int64_t action, width = plan.n_actions
-    cdef real top, sharpness, bonus
-    cdef word tries
-    if plan.acting == SOFTMAX:
-        top, sharpness = top_of(block.rows, width), sharpness_at(block.explore.value)
-        for action in range(width):
-            weights[action] = softmax_weight(block.rows[action], top, sharpness)
-    else:
-        tries = block.tries + (block.row - block.values)
-        load_rows(weights, &tries, width)
-        bonus = first_bonus(block.explore.value, sum_of(weights, width))
-        for action in range(width):
-            weights[action] = upper_bound(block.rows[action], bonus, weights[action])
-        top = top_of(weights, width)
-        for action in range(width):
-            weights[action] = where(at_most(top, weights[action]), splat(1.0), splat(0.0))
+cdef inline void weigh_softmax(const Block* block, int64_t width, real* weights) noexcept nogil:
+    cdef real top = top_of(block.rows, width), sharpness = sharpness_at(block.explore.value)
+    cdef int64_t action
+    for action in range(width):
+        weights[action] = softmax_weight(block.rows[action], top, sharpness)
 
 
-cdef inline Choice choose_by_weight(Block* block, const Plan* plan, int64_t width) noexcept nogil:
+cdef inline void weigh_upper_bounds(const Block* block, int64_t width, real* weights) noexcept nogil:
+    cdef word tries = block.tries + (block.row - block.values)
+    cdef int64_t action
+    load_rows(weights, &tries, width)
+    cdef real bonus = first_bonus(block.explore.value, sum_of(weights, width))
+    for action in range(width):
+        weights[action] = upper_bound(block.rows[action], bonus, weights[action])
+    cdef real top = top_of(weights, width)
+    for action in range(width):
+        weights[action] = where(at_most(top, weights[action]), splat(1.0), splat(0.0))
+
+
+cdef inline Choice choose_by_weight(Rule rule, Block* block, const LaneSpec* spec, int64_t width) noexcept nogil:
+    refresh(rule, block, block.rows, width)
     cdef real weights[MAX_LANE_ACTIONS]
     cdef Choice choice = Choice(splat_word(0), block.rows[0])
     cdef int64_t action
-    weigh(block, plan, weights)
+    weigh(block, spec, weights)
     cdef real position = unit(draw_all(&block.acting)) * sum_of(weights, width), passed = splat(0.0)
     for action in range(1, width):
         passed += weights[action - 1]
@@ -74,11 +78,11 @@ cdef inline Choice choose_by_weight(Block* block, const Plan* plan, int64_t widt
     return choice
 
 
-cdef inline word follow_policy(Block* block, const Plan* plan) noexcept nogil:
+cdef inline word follow_policy(Block* block, const LaneSpec* spec) noexcept nogil:
     cdef word bits = draw_all(&block.acting)
     cdef int lane
-    if plan.plain_policy:
-        return product(bits, splat_word(plan.n_actions)) >> 32
+    if spec.plain_policy:
+        return product(bits, splat_word(spec.n_actions)) >> 32
     for lane in range(WIDTH):
         each_word(bits)[lane] = fixed_policy_action(
             block.agents[lane], state_in(block, lane), each_word(bits)[lane]
@@ -96,33 +100,26 @@ cdef inline void refresh(Rule rule, const Block* block, real* rows, int64_t widt
             rows[action] = where(same(offset, splat_word(8 * action)), block.updated, rows[action])
 
 
-cdef inline Choice choose(Rule rule, Block* block, const Plan* plan, int64_t width) noexcept nogil:
-    cdef real rows[MAX_LANE_ACTIONS]
-    cdef word action
-    if rule == TD_ZERO:
-        refresh(rule, block, rows, 1)
-        return Choice(follow_policy(block, plan), rows[0])
-    if plan.acting == EPSILON_GREEDY:
-        refresh(rule, block, rows, width)
-        return choose_epsilon_greedy(block, rows, width)
-    if plan.acting == FIXED_POLICY:
-        action = follow_policy(block, plan)
-        return Choice(action, load_at(block.row + (action << 3)))
-    refresh(rule, block, block.rows, width)
-    return choose_by_weight(block, plan, width)
+cdef inline Choice choose_fixed(Rule rule, Block* block, const LaneSpec* spec, int64_t _width) noexcept nogil:
+    cdef word action = follow_policy(block, spec)
+    cdef real value
+    if has_state_values(rule):
+        refresh(rule, block, &value, 1)
+        return Choice(action, value)
+    return Choice(action, load_at(block.row + (action << 3)))
 
 
-cdef inline real expected_value(const Block* block, const Plan* plan, int64_t width) noexcept nogil:
+cdef inline real expected_value(const Block* block, const LaneSpec* spec, int64_t width) noexcept nogil:
     """Each row's expected value under the lane's own exploration."""
     cdef real weights[MAX_LANE_ACTIONS]
     cdef real total = splat(0.0), count = splat(0.0), lowest = splat(-DBL_MAX)
     cdef int64_t action
-    if plan.acting == EPSILON_GREEDY:
+    if spec.explorer == EPSILON_GREEDY_EXPLORER:
         for action in range(width):
             total += where(at_most(lowest, block.rows[action]), block.rows[action], splat(0.0))
             count += where(at_most(lowest, block.rows[action]), splat(1.0), splat(0.0))
         return epsilon_greedy_value(block.explore.value, top_of(block.rows, width), total, count)
-    weigh(block, plan, weights)
+    weigh(block, spec, weights)
     for action in range(width):
         total += weights[action] * larger(block.rows[action], lowest)
     return total / sum_of(weights, width)

@@ -1,7 +1,7 @@
 # Moving a run between its agent and a lane. Whatever is rare is handed back to the single-run code.
 
-cdef inline void hold_nothing(Block* block, const Plan* plan, int lane) noexcept nogil:
-    each_word(block.held)[lane] = address(plan.sink)
+cdef inline void hold_nothing(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
+    each_word(block.held)[lane] = address(spec.sink)
     each(block.step_size)[lane] = each(block.alpha.value)[lane]
 
 
@@ -13,45 +13,45 @@ cdef inline Stream stream_in(Streams* streams, int lane) noexcept nogil:
     return Stream(each_word(streams.low)[lane], each_word(streams.high)[lane])
 
 
-cdef inline void set_dial(Dials* dials, int lane, Dial dial, const void* by_visit) noexcept nogil:
-    each(dials.ticks)[lane], each(dials.value)[lane] = dial.ticks, dial.value
-    each_word(dials.by_visit)[lane] = address(by_visit)
+cdef inline void set_schedule(ScheduleStates* states, int lane, ScheduleState state, const void* by_visit) noexcept nogil:
+    each(states.ticks)[lane], each(states.value)[lane] = state.ticks, state.value
+    each_word(states.by_visit)[lane] = address(by_visit)
 
 
-cdef inline Dial dial_in(Dials* dials, int lane) noexcept nogil:
-    return Dial(each(dials.ticks)[lane], each(dials.value)[lane])
+cdef inline ScheduleState schedule_in(ScheduleStates* states, int lane) noexcept nogil:
+    return ScheduleState(each(states.ticks)[lane], each(states.value)[lane])
 
 
 cdef inline void move_to(
-    Block* block, const Plan* plan, int lane, int64_t state, int64_t steps
+    Block* block, const LaneSpec* spec, int lane, int64_t state, int64_t steps
 ) noexcept nogil:
     """Stand in `state`, that many steps into an episode."""
     each_word(block.code)[lane] = 2 * state
-    each_word(block.row)[lane] = each_word(block.values)[lane] + 8 * plan.columns * state
-    each_word(block.began)[lane] = plan.clock - steps
-    cdef int64_t cut = plan.clock - steps + block.runs[lane].time_limit
+    each_word(block.row)[lane] = each_word(block.values)[lane] + 8 * spec.columns * state
+    each_word(block.began)[lane] = spec.clock - steps
+    cdef int64_t cut = spec.clock - steps + block.runs[lane].time_limit
     each_word(block.deadline)[lane] = min(<int64_t>each_word(block.due)[lane], cut)
 
 
-cdef inline void start_episode(Block* block, const Plan* plan, int lane) noexcept nogil:
+cdef inline void start_episode(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
     cdef int64_t state = sample_start(
         block.runs[lane].sampler, each_word(block.world.low) + lane, each_word(block.world.high) + lane
     )
     each(block.episode_return)[lane] = 0.0
-    move_to(block, plan, lane, state, 0)
+    move_to(block, spec, lane, state, 0)
 
 
-cdef void park(Block* block, const Plan* plan, int lane) noexcept nogil:
+cdef void park(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
     block.runs[lane] = NULL
-    each_word(block.values)[lane] = address(plan.sink)
-    each_word(block.row)[lane] = address(plan.sink)
-    each_word(block.halves)[lane] = address(plan.sink)
-    each_word(block.slots)[lane] = address(plan.zeros)
-    each_word(block.spans)[lane] = address(plan.zeros)
-    each_word(block.marks)[lane] = address(plan.zeros)
-    each_word(block.tries)[lane] = address(plan.scrap)
-    set_dial(&block.alpha, lane, Dial(0.0, 0.0), plan.scrap)
-    set_dial(&block.explore, lane, Dial(0.0, 0.0), plan.scrap)
+    each_word(block.values)[lane] = address(spec.sink)
+    each_word(block.row)[lane] = address(spec.sink)
+    each_word(block.halves)[lane] = address(spec.sink)
+    each_word(block.slots)[lane] = address(spec.zeros)
+    each_word(block.spans)[lane] = address(spec.zeros)
+    each_word(block.marks)[lane] = address(spec.zeros)
+    each_word(block.tries)[lane] = address(spec.scrap)
+    set_schedule(&block.alpha, lane, ScheduleState(0.0, 0.0), spec.scrap)
+    set_schedule(&block.explore, lane, ScheduleState(0.0, 0.0), spec.scrap)
     each_word(block.code)[lane] = 0
     each_word(block.width)[lane] = 0
     each_word(block.half)[lane] = 0
@@ -61,28 +61,27 @@ cdef void park(Block* block, const Plan* plan, int lane) noexcept nogil:
     each(block.average)[lane] = 0.0
     each(block.beta)[lane] = 0.0
     each_word(block.deadline)[lane] = INT64_MAX
-    hold_nothing(block, plan, lane)
+    hold_nothing(block, spec, lane)
 
 
-cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept nogil:
+cdef void take_run(Block* block, const LaneSpec* spec, int lane, Run* run) noexcept nogil:
     cdef const Agent* agent = run.agent
-    cdef const Progress* progress = &agent.progress
     cdef const double* cell
     block.runs[lane], block.agents[lane] = run, agent
     run.summaries_stale = True
-    set_stream(&block.acting, lane, progress.acting)
-    set_stream(&block.world, lane, progress.world)
-    set_stream(&block.planning, lane, progress.planning)
-    set_dial(&block.alpha, lane, progress.alpha, agent.alpha_by_cell)
-    set_dial(&block.explore, lane, progress.explore, agent.explore_by_state)
+    set_stream(&block.acting, lane, agent.acting)
+    set_stream(&block.world, lane, agent.world)
+    set_stream(&block.planning, lane, agent.planning)
+    set_schedule(&block.alpha, lane, agent.alpha, agent.alpha_by_cell)
+    set_schedule(&block.explore, lane, agent.explore, agent.explore_by_state)
     each_word(block.values)[lane] = address(agent.values)
-    each_word(block.tries)[lane] = address(agent.tries)
-    each_word(block.halves)[lane] = address(agent.halves)
+    each_word(block.tries)[lane] = address(agent.ucb.tries)
+    each_word(block.halves)[lane] = address(agent.double_q.halves)
     each_word(block.half)[lane] = 0
-    each_word(block.half_size)[lane] = 8 * agent.settings.n_states * plan.columns
-    each(block.gamma)[lane] = agent.settings.gamma
-    each(block.beta)[lane] = agent.settings.beta
-    each(block.average)[lane] = progress.average_reward
+    each_word(block.half_size)[lane] = 8 * agent.n_states * spec.columns
+    each(block.gamma)[lane] = agent.gamma
+    each(block.beta)[lane] = agent.average.beta
+    each(block.average)[lane] = agent.average.reward
     each(block.peak)[lane] = 0.0
     each_word(block.slots)[lane] = address(run.sampler.slots)
     each_word(block.spans)[lane] = address(run.sampler.spans)
@@ -90,98 +89,98 @@ cdef void take_run(Block* block, const Plan* plan, int lane, Run* run) noexcept 
     each(block.real_width)[lane] = run.sampler.width
     each_word(block.marks)[lane] = address(run.marks)
     each(block.marked)[lane] = 0.0
-    each_word(block.joined)[lane] = plan.clock
-    each_word(block.due)[lane] = plan.clock + min(run.steps_left, plan.end - plan.clock)
+    each_word(block.joined)[lane] = spec.clock
+    each_word(block.due)[lane] = spec.clock + min(run.steps_left, spec.end - spec.clock)
 
-    hold_nothing(block, plan, lane)
-    if progress.held.state != NO_STATE:
-        cell = agent.values + progress.held.state * plan.columns + progress.held.action
+    hold_nothing(block, spec, lane)
+    if agent.pending.state != NO_STATE:
+        cell = agent.values + agent.pending.state * spec.columns + agent.pending.action
         each_word(block.held)[lane] = address(cell)
         each(block.held_value)[lane] = cell[0]
-        each(block.reward)[lane] = progress.held.reward
-        each(block.step_size)[lane] = progress.held.step_size
-    if progress.state == NO_STATE:
-        start_episode(block, plan, lane)
+        each(block.reward)[lane] = agent.pending.reward
+        each(block.step_size)[lane] = agent.pending.step_size
+    if agent.state == NO_STATE:
+        start_episode(block, spec, lane)
     else:
-        each(block.episode_return)[lane] = progress.episode_return
-        move_to(block, plan, lane, progress.state, progress.episode_steps)
+        each(block.episode_return)[lane] = agent.episode_return
+        move_to(block, spec, lane, agent.state, agent.episode_steps)
 
 
-cdef void hand_back(Block* block, const Plan* plan, int lane) noexcept nogil:
+cdef void hand_back(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
     cdef Run* run = block.runs[lane]
-    cdef Progress* progress = &run.agent.progress
-    cdef word pairs = pairs_of(plan.rule, block)
-    cdef uint32_t pair = <uint32_t>each_word(pairs)[lane], n_actions = <uint32_t>plan.n_actions
-    progress.acting = stream_in(&block.acting, lane)
-    progress.world = stream_in(&block.world, lane)
-    progress.planning = stream_in(&block.planning, lane)
-    progress.alpha = dial_in(&block.alpha, lane)
-    progress.explore = dial_in(&block.explore, lane)
-    progress.average_reward = each(block.average)[lane]
-    progress.held = Held(
+    cdef Agent* agent = run.agent
+    cdef word pairs = pairs_of(spec.rule, block)
+    cdef uint32_t pair = <uint32_t>each_word(pairs)[lane], n_actions = <uint32_t>spec.n_actions
+    agent.acting = stream_in(&block.acting, lane)
+    agent.world = stream_in(&block.world, lane)
+    agent.planning = stream_in(&block.planning, lane)
+    agent.alpha = schedule_in(&block.alpha, lane)
+    agent.explore = schedule_in(&block.explore, lane)
+    agent.average.reward = each(block.average)[lane]
+    agent.pending = PendingUpdate(
         pair // n_actions, pair % n_actions, each(block.reward)[lane],
         each(block.step_size)[lane], each_word(block.half)[lane] != 0,
     )
-    progress.state = state_in(block, lane)
-    progress.episode_steps = plan.clock - each_word(block.began)[lane]
-    progress.episode_return = each(block.episode_return)[lane]
-    run.steps_left -= plan.clock - each_word(block.joined)[lane]
+    agent.state = state_in(block, lane)
+    agent.episode_steps = spec.clock - each_word(block.began)[lane]
+    agent.episode_return = each(block.episode_return)[lane]
+    run.steps_left -= spec.clock - each_word(block.joined)[lane]
     run.tally.marks += each(block.marked)[lane]
     if not is_sane(each(block.peak)[lane]):
         run.agent.fault = DIVERGED
 
 
 cdef inline bint end_in_place(
-    Rule rule, Block* block, const Plan* plan, const Crew* crew, int lane
+    Rule rule, Block* block, const LaneSpec* spec, const LaneBatch* batch, int lane
 ) noexcept nogil:
     """End a terminated episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
-    if rule > TD_ZERO or not has_terminated(block, lane):
+    if has_own_state(rule) or not has_terminated(block, lane):
         return False
-    if <uint64_t>plan.clock == each_word(block.due)[lane] or run.episodes_left == run.points_left == 1:
+    if <uint64_t>spec.clock == each_word(block.due)[lane] or run.episodes_left == run.points_left == 1:
         return False
     cdef double old = each(block.held_value)[lane]
     cdef double error = scalar.td_error(each(block.reward)[lane], 0.0, 0.0, old)
     cdef double value = scalar.nudged(old, each(block.step_size)[lane], error)
     (<double*><uintptr_t>each_word(block.held)[lane])[0] = value
-    count_episode(&run.tally, each(block.episode_return)[lane], plan.clock - each_word(block.began)[lane])
-    if plan.alpha.clock == BY_EPISODE:
-        tick(&plan.alpha, &each(block.alpha.ticks)[lane], &each(block.alpha.value)[lane])
-    if plan.explore.clock == BY_EPISODE:
-        tick(&plan.explore, &each(block.explore.ticks)[lane], &each(block.explore.value)[lane])
-    hold_nothing(block, plan, lane)
+    count_episode(&run.tally, each(block.episode_return)[lane], spec.clock - each_word(block.began)[lane])
+    if spec.alpha.clock == BY_EPISODE:
+        tick(&spec.alpha, &each(block.alpha.ticks)[lane], &each(block.alpha.value)[lane])
+    if spec.explore.clock == BY_EPISODE:
+        tick(&spec.explore, &each(block.explore.ticks)[lane], &each(block.explore.value)[lane])
+    hold_nothing(block, spec, lane)
     run.episodes_left -= 1
     if run.episodes_left == 0:
         run.tally.marks += each(block.marked)[lane]
         each(block.marked)[lane] = 0.0
-        crew.close_point(crew.batch, run)
-    start_episode(block, plan, lane)
+        batch.close_point(batch.owner, run)
+    start_episode(block, spec, lane)
     return True
 
 
-cdef inline bint close_in_place(Block* block, const Plan* plan, const Crew* crew, int lane) noexcept nogil:
+cdef inline bint close_in_place(Block* block, const LaneSpec* spec, const LaneBatch* batch, int lane) noexcept nogil:
     """Close a point of a step budget in mid-episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
-    cdef int64_t steps = plan.clock - each_word(block.began)[lane]
-    if crew.points_read_tables or has_terminated(block, lane) or steps >= run.time_limit:
+    cdef int64_t steps = spec.clock - each_word(block.began)[lane]
+    if batch.points_read_tables or has_terminated(block, lane) or steps >= run.time_limit:
         return False
-    if run.points_left == 1 or plan.clock >= plan.end or not is_sane(each(block.peak)[lane]):
+    if run.points_left == 1 or spec.clock >= spec.end or not is_sane(each(block.peak)[lane]):
         return False
-    run.agent.progress.episode_return = each(block.episode_return)[lane]
+    run.agent.episode_return = each(block.episode_return)[lane]
     run.tally.marks += each(block.marked)[lane]
     each(block.marked)[lane] = 0.0
-    crew.close_point(crew.batch, run)
-    each_word(block.joined)[lane] = plan.clock
-    each_word(block.due)[lane] = plan.clock + min(run.steps_left, plan.end - plan.clock)
-    move_to(block, plan, lane, state_in(block, lane), steps)
+    batch.close_point(batch.owner, run)
+    each_word(block.joined)[lane] = spec.clock
+    each_word(block.due)[lane] = spec.clock + min(run.steps_left, spec.end - spec.clock)
+    move_to(block, spec, lane, state_in(block, lane), steps)
     return True
 
 
-cdef void settle(Block* block, Plan* plan, const Crew* crew, int lane) noexcept nogil:
+cdef void settle(Block* block, LaneSpec* spec, const LaneBatch* batch, int lane) noexcept nogil:
     cdef Run* run = block.runs[lane]
-    hand_back(block, plan, lane)
-    if crew.settle_step(crew.batch, run, has_terminated(block, lane)) and plan.clock < plan.end:
-        take_run(block, plan, lane, run)
+    hand_back(block, spec, lane)
+    if batch.settle_step(batch.owner, run, has_terminated(block, lane)) and spec.clock < spec.end:
+        take_run(block, spec, lane, run)
     else:
-        park(block, plan, lane)
-        plan.n_active -= 1
+        park(block, spec, lane)
+        spec.n_active -= 1

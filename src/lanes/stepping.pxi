@@ -1,10 +1,10 @@
 # Sampling every lane's outcome from its table, as sampling.pxd does for one run.
 
-cdef inline void find_slots(Block* block, const Plan* plan, word pairs) noexcept nogil:
+cdef inline void find_slots(Block* block, const LaneSpec* spec, word pairs) noexcept nogil:
     cdef word index = pairs, spans
     cdef real span[2]
-    if plan.stochastic:
-        if plan.ragged:
+    if spec.stochastic:
+        if spec.ragged:
             spans = block.spans + (pairs << 4)
             load_two(span, &spans, 0)
         else:
@@ -29,18 +29,18 @@ cdef void add_noise(Block* block) noexcept nogil:
             set_stream(&block.world, lane, world)
 
 
-cdef inline uint32_t take_outcomes(Block* block, const Plan* plan, int64_t width) noexcept nogil:
+cdef inline uint32_t take_outcomes(Block* block, const LaneSpec* spec, int64_t width) noexcept nogil:
     """Returns a bit for each lane whose episode has ended or whose time is up."""
     cdef real slot[4]  # threshold, codes and the two rewards
     cdef mask second
     cdef word code
     cdef real reward
-    if plan.stochastic:
+    if spec.stochastic:
         load_rows(slot, &block.slot, 4)
         second = at_most(slot[0], block.position)
         block.reward = reward = where(second, slot[3], slot[2])
         code = where_word(second, bits_of(slot[1]) >> 32, bits_of(slot[1]))
-        if plan.noisy:
+        if spec.noisy:
             add_noise(block)
             reward = block.reward
     else:
@@ -50,4 +50,4 @@ cdef inline uint32_t take_outcomes(Block* block, const Plan* plan, int64_t width
     block.episode_return += reward
     block.code = code
     block.row = block.values + product((code << 32) >> 33, splat_word(8 * width))
-    return sign_bits((code << 63) | (block.deadline - splat_word(plan.clock + 1)))
+    return sign_bits((code << 63) | (block.deadline - splat_word(spec.clock + 1)))

@@ -331,3 +331,4 @@ cdef class Search:
 
 
 include "alias.pxi"
+include "keys.pxi"

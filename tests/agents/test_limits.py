@@ -74,9 +74,9 @@ def test_a_slice_of_prioritized_sweeping_shrinks_as_its_model_widens():
     """Ctrl-C is noticed between slices, and on a dense model one step reads about a million outcomes."""
     env, agent = rl.envs.RandomMDP(100, 1, 100, seed=0), rl.PrioritizedSweeping(gamma=0.9, theta=1e9, seed=0)
     agent.learn(env, steps=1)
-    empty = agent._step_cost
+    empty = agent._core.step_cost
     agent.learn(env, steps=30_000)
-    assert agent._step_cost > 100 * empty
+    assert agent._core.step_cost > 100 * empty
 
 
 def in_a_child(script):
@@ -132,7 +132,7 @@ def test_monte_carlo_keeps_an_episode_up_to_a_stated_length():
 def test_an_n_step_window_does_not_grow_with_the_episode():
     agent = rl.NStepSarsa(gamma=0.9, n=100, seed=0)
     agent.learn(rl.envs.GridWorld5x5(), steps=10**6)
-    assert agent._arrays["episode"].nbytes < 20_000
+    assert agent._core.arrays["episode"].nbytes < 20_000
 
 
 @pytest.mark.parametrize("name", FAMILIES)

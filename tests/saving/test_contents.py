@@ -46,7 +46,7 @@ def with_one_wild_number(meta, arrays):
 def test_a_wild_number_anywhere_is_refused_or_harmless(name):
     env, agent = TASKS["masked-noisy"](), AGENTS[name](seed=1)
     agent.learn(env, steps=200)
-    while agent._progress["episode_steps"] < 3:
+    while agent._core.counters["episode_steps"] < 3:
         agent.learn(env, steps=1)
     refused = 0
     for meta, arrays in with_one_wild_number(*agents.pack(agent)):
@@ -65,7 +65,7 @@ def test_a_wild_number_anywhere_is_refused_or_harmless(name):
 @pytest.mark.parametrize("episodic", [False, True])
 def test_an_agent_that_diverged_can_still_be_saved(name, episodic, tmp_path):
     agent = AGENTS[name](n_states=2, n_actions=2, seed=0)
-    if "policy" in agent._options and "dutch" not in name:
+    if isinstance(agent, rl.PredictionAgent) and "dutch" not in name:
         agent = agent.fresh(policy=[1, 1])
     for reward in (1.0, 1e149, 1e149, 1e308, 1e308, 1e308, -1.7e308, -1.7e308, 1.0):
         with contextlib.suppress(rl.DivergenceError):
@@ -97,8 +97,8 @@ HUGE = {"type": "range", "start": 0, "size": 500_000_000}
         (an_agent, setting("learned/values", 0, math.nan), "values has an entry that is not finite"),
         (an_agent, setting("learned/episode", 0, (3, 0, 0, 1, 1)), "episode has a state out of range"),
         (an_agent, setting("learned/target", 0, 0.25), "does not sum to 1"),
-        (an_agent, lambda meta, arrays: arrays.pop("learned/episode"), "wrong arrays"),
-        (an_agent, lambda meta, arrays: meta["progress"].pop("oldest"), "damaged.*oldest"),
+        (an_agent, lambda meta, arrays: arrays.pop("learned/episode"), "episode has the wrong length"),
+        (an_agent, lambda meta, arrays: meta["progress"].update(oldest=2), "oldest out of range"),
         (an_agent, lambda meta, arrays: meta["options"].update(gamma=2), "gamma must be"),
         (an_agent, lambda meta, arrays: meta["options"].update(n_states=HUGE["size"]), "sizes"),
         (an_agent, lambda meta, arrays: meta["scope"].update(states=HUGE), "sizes"),

@@ -6,7 +6,6 @@ import pytest
 from catalogue import AGENTS, TASKS, assert_same_bits, rows_of, table
 
 import pyrltab as rl
-from pyrltab.agents.codec import PROGRESS
 
 
 @pytest.fixture
@@ -40,11 +39,6 @@ def test_an_agent_saved_between_updates_goes_on_bit_for_bit(name, reloaded):
         agent.update(*row)
         unbroken.update(*row)
     assert_same_bits(table(agent), table(unbroken))
-
-
-def test_the_format_accounts_for_every_counter_of_the_engine():
-    derived = {"n_traced", "n_modelled", "n_queued"}
-    assert rl.TD(gamma=1)._progress.keys() == {*PROGRESS, *derived}
 
 
 def test_a_drawn_seed_and_a_changed_alpha_are_kept(reloaded):

@@ -5,7 +5,7 @@ import pytest
 from sweep_helpers import Corridor, assert_same_result, bandit_that_kills
 
 import pyrltab as rl
-from pyrltab.sweeps import study
+from pyrltab.sweeps import runner
 
 AGENT, CLIFF = rl.QLearning(gamma=0.9), rl.envs.CliffWalking()
 REQUEST = {"agent": AGENT, "env": CLIFF, "grid": {"alpha": [0.1, 0.5]}, "runs": 100, "steps": 200, "seed": 0}
@@ -15,8 +15,8 @@ class Counter:
     """Counts the jobs that finish, and interrupts once there have been `limit`."""
 
     def __init__(self, monkeypatch, limit=10**9):
-        self.jobs, self.limit, self.run_jobs = 0, limit, study.run_jobs
-        monkeypatch.setattr(study, "run_jobs", self)
+        self.jobs, self.limit, self.run_jobs = 0, limit, runner.run_jobs
+        monkeypatch.setattr(runner, "run_jobs", self)
 
     def __call__(self, repeats, seeds, *rest):
         if self.jobs >= self.limit:
@@ -28,7 +28,7 @@ class Counter:
 @pytest.mark.parametrize("keep_curves", [True, False])
 @pytest.mark.parametrize("env", [CLIFF, rl.envs.Bandit, Corridor()], ids=["fixed", "drawn", "stepped"])
 def test_an_interrupted_sweep_resumes_and_does_each_job_once(env, keep_curves, tmp_path, monkeypatch):
-    monkeypatch.setattr("pyrltab.sweeps.chunks.CHUNK_BYTES", 1)
+    monkeypatch.setattr("pyrltab.sweeps.scheduling.CHUNK_BYTES", 1)
     request = REQUEST | {
         "env": env,
         "seed": None,

@@ -13,7 +13,7 @@ from gymnasium.envs.toy_text import BlackjackEnv, blackjack
 from sweep_helpers import assert_same_result
 
 import pyrltab as rl
-from pyrltab.sweeps import study
+from pyrltab.sweeps import runner
 
 SCRIPT = """
 import dataclasses, enum, functools
@@ -232,7 +232,7 @@ def test_a_version_1_checkpoint_resumes(budget, reruns, monkeypatch):
     """One under a step budget lacks the totals that scores now need."""
     shutil.copy(Path(__file__).parents[1] / "saving" / "version1" / f"by-{budget}.checkpoint", "saved")
     request = {"agent": rl.Sarsa(gamma=0.9), "env": rl.envs.CliffWalking(), "runs": 2, budget: 3, "seed": 0}
-    expected, calls, run_jobs = rl.sweep(**request), [], study.run_jobs
-    monkeypatch.setattr(study, "run_jobs", lambda *jobs: calls.append(jobs) or run_jobs(*jobs))
+    expected, calls, run_jobs = rl.sweep(**request), [], runner.run_jobs
+    monkeypatch.setattr(runner, "run_jobs", lambda *jobs: calls.append(jobs) or run_jobs(*jobs))
     assert_same_result(rl.sweep(**request, checkpoint="saved"), expected)
     assert bool(calls) == reruns

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 from sweep_helpers import Corridor, assert_same_result, bandit_that_kills, traced
 
 import pyrltab as rl
-from pyrltab.sweeps import remote
+from pyrltab.sweeps import pools
 
 AGENTS = {"lanes": rl.QLearning(gamma=0.9), "alone": rl.DynaQ(gamma=0.9, planning_steps=2)}
 REQUEST = {
@@ -81,7 +81,7 @@ def test_dask_survives_a_worker_killed_midway_and_keeps_nothing(dask, tmp_path):
     draw = partial(bandit_that_kills, int(expected.seeds[50]), str(tmp_path / "killed"))
     assert_same_result(rl.sweep(AGENTS, draw, executor=dask, **REQUEST), expected)
     assert (tmp_path / "killed").exists()
-    assert not any(dask.run(lambda: len(remote._studies)).values())
+    assert not any(dask.run(lambda: len(pools._runners)).values())
 
 
 class Relay(Executor):
@@ -96,7 +96,7 @@ class Relay(Executor):
         )
 
     def submit(self, function, *arguments):
-        self.monkeypatch.setattr(remote, "_studies", self.memories[self.tasks % len(self.memories)])
+        self.monkeypatch.setattr(pools, "_studies", self.memories[self.tasks % len(self.memories)])
         self.tasks += 1
         self.carried += any(isinstance(argument, bytes) for argument in arguments)
         future = Future()

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.sweeps import study
+from pyrltab.sweeps import runner
 
 CLIFF = rl.envs.CliffWalking()
 LAKE = rl.MDP.from_gymnasium("FrozenLake8x8-v1")
@@ -286,13 +286,13 @@ def test_a_generator_that_ignores_the_seed_does_not_repeat_in_each_run(make):
 
 
 def test_32_runs_are_shared_between_two_threads(monkeypatch):
-    sizes, run_jobs = [], study.run_jobs
+    sizes, run_jobs = [], runner.run_jobs
 
     def counted(repeats, seeds, *rest):
         sizes.append(len(seeds))
         return run_jobs(repeats, seeds, *rest)
 
-    monkeypatch.setattr(study, "run_jobs", counted)
+    monkeypatch.setattr(runner, "run_jobs", counted)
     rl.sweep(rl.QLearning(gamma=0.9), CLIFF, runs=32, steps=20_000, threads=2)
     assert sizes == [16, 16]
 

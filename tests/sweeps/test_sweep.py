@@ -9,8 +9,9 @@ from catalogue import assert_same_bits, random_task, table
 from sweep_helpers import Corridor, LonelyCorridor, assert_same_result
 
 import pyrltab as rl
+from pyrltab import _resources
 from pyrltab.schedules import Linear
-from pyrltab.sweeps import capacity, study
+from pyrltab.sweeps import runner
 
 CLIFF = rl.envs.CliffWalking()
 AGENT = rl.QLearning(gamma=0.9)
@@ -172,14 +173,14 @@ def test_gymnasium_environments_sweep_compiled_or_stepped():
     ],
 )
 def test_bad_requests_fail_before_any_run(changes, error, words, monkeypatch):
-    monkeypatch.setattr(study, "run_jobs", lambda *_: pytest.fail("a run started"))
+    monkeypatch.setattr(runner, "run_jobs", lambda *_: pytest.fail("a run started"))
     with pytest.raises(error, match=words):
         rl.sweep(**{"agent": AGENT, "env": CLIFF, "runs": 2, "steps": 10} | changes)
 
 
 def test_what_is_too_large_with_curves_fits_without(monkeypatch):
-    monkeypatch.setattr(capacity, "total_memory", lambda: 10**6)
-    monkeypatch.setattr(capacity, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(_resources, "total_memory", lambda: 10**6)
+    monkeypatch.setattr(_resources, "ALWAYS_FITS", 0)
     with pytest.raises(rl.TooLargeError, match="curves"):
         rl.sweep(AGENT, CLIFF, runs=2000, steps=100, threads=1)
     result = rl.sweep(AGENT, CLIFF, runs=2000, steps=100, threads=1, keep_curves=False, metrics="reward")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrltab._moments import moments_of
-from pyrltab.sweeps import tally
+from pyrltab.sweeps import statistics
 
 
 @given(st.integers(1, 300), st.integers(0, 10**6))
@@ -19,9 +19,11 @@ def test_any_division_of_the_runs_in_any_order_gives_the_same_bits(runs, seed):
     )
     for at in random.permutation(len(parts)):
         start, stop = parts[at]
-        tally.graft(forest, tally.grow(0, start, [curves[start:stop]], edges))
+        statistics.merge(forest, statistics.moments_of_range(0, start, [curves[start:stop]], edges))
     assert len(forest) == runs.bit_count()
-    np.testing.assert_array_equal(tally.total(forest, 0, runs)[0], moments_of(curves, np.diff(edges) * 1.0))
+    np.testing.assert_array_equal(
+        statistics.total_moments(forest, 0, runs)[0], moments_of(curves, np.diff(edges) * 1.0)
+    )
 
 
 @pytest.mark.parametrize("runs", [*range(1, 20), 1000])

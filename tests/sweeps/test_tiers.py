@@ -15,13 +15,12 @@ SCRIPT = """
 import hashlib
 import pyrltab as rl
 from catalogue import AGENTS, TASKS, assert_same_bits, table
-from pyrltab._engine import LANE_RULES
-from pyrltab.sweeps import tiers
+from pyrltab import _tiers as tiers
 
 tiers.FEWEST_IN_LANES = 2
 digest = hashlib.sha256()
 for env in (make() for make in TASKS.values()):
-    for make in (make for make in AGENTS.values() if make()._rule in LANE_RULES):
+    for make in (make for make in AGENTS.values() if make()._core.spec.rule.lanes):
         result = rl.sweep(make(), env, runs=35, episodes=60, seed=0, keep_tables=True, threads=1)
         digest.update(result.tables.tobytes() + result.curves["return"].tobytes())
         for run in (0, -1):

@@ -8,85 +8,108 @@
 #
 # The differential rules (10.3) are SARSA and Q-learning with gamma = 1 and the average reward taken off.
 
-cdef inline double* half_of(const Agent* agent, int64_t half) noexcept nogil:
-    return agent.halves + half * count_cells(agent)
+cdef inline double next_state_value(
+    Rule rule, Agent* agent, const PendingUpdate* _pending, int64_t state
+) noexcept nogil:
+    return state_value(storage_of(rule), agent, state)
 
 
-cdef inline double double_q_value(const Agent* agent, int64_t half, int64_t state) noexcept nogil:
-    cdef const double* own = half_of(agent, half) + pair_of(agent, state, 0)
+cdef inline double greedy_value(
+    Rule rule, Agent* agent, const PendingUpdate* _pending, int64_t state
+) noexcept nogil:
+    return top_of(storage_of(rule), agent, state)
+
+
+cdef inline double mean_value(
+    Rule rule, Agent* agent, const PendingUpdate* _pending, int64_t state
+) noexcept nogil:
+    """Also SARSA's, when no next action will come."""
+    return expected_action_value(storage_of(rule), agent, state)
+
+
+cdef inline int64_t half_start(const Agent* agent, int64_t half) noexcept nogil:
+    return half * pair_of(agent, agent.capacity, 0)
+
+
+cdef inline double double_q_value(
+    Rule _rule, Agent* agent, const PendingUpdate* pending, int64_t state
+) noexcept nogil:
+    cdef const double* rows = agent.double_q.halves + pair_of(agent, state, 0)
+    cdef const double* own = rows + half_start(agent, pending.half)
     cdef int64_t rank, action, best = 0, n = count_legal(agent, state)
     cdef double top = -INFINITY
     for rank in range(n):
         action = nth_legal(agent, state, rank)
         best = action if own[action] > top else best
         top = max(top, own[action])
-    return half_of(agent, 1 - half)[pair_of(agent, state, best)] if n > 0 else dead_end_value(agent, state)
+    return rows[half_start(agent, 1 - pending.half) + best] if n > 0 else dead_end_value(agent, state)
 
 
-cdef inline double next_value_of(Rule rule, Agent* agent, const Held* held, int64_t state) noexcept nogil:
-    """The value of the next state, where no next action is needed or none will come."""
-    if rule == TD_ZERO:
-        return agent.values[state]
-    if rule == Q_LEARNING or rule == DIFFERENTIAL_Q_LEARNING:
-        return top_of(agent, state)
-    if rule == DOUBLE_Q_LEARNING:
-        return double_q_value(agent, held.half, state)
-    return expected_action_value(agent, state, False)
+cdef inline PendingUpdate begin_update(Rule rule, Agent* agent, const Step* step) noexcept nogil:
+    cdef PendingUpdate pending = PendingUpdate(step.state, step.action, step.reward, 0.0, 0)
+    cdef int64_t cell = step.state if has_state_values(rule) else pair_of(agent, step.state, step.action)
+    if uses_double_q(rule):
+        pending.half = draw(&agent.planning) >> 63
+        cell += half_start(agent, pending.half)
+    pending.step_size = take_step_size(agent, cell)
+    if has_state_values(rule) and rarely(agent.uses_ratios):
+        pending.step_size *= importance_ratio(agent, step)
+    return pending
 
 
-cdef inline Held hold(Rule rule, Agent* agent, const Step* step) noexcept nogil:
-    cdef Held held = Held(step.state, step.action, step.reward, 0.0, 0)
-    cdef int64_t cell = step.state if rule == TD_ZERO else pair_of(agent, step.state, step.action)
-    if rule == DOUBLE_Q_LEARNING:
-        held.half = draw(&agent.progress.planning) >> 63
-        cell += held.half * count_cells(agent)
-    held.step_size = take_step_size(agent, cell)
-    if rule == TD_ZERO and rarely(agent.settings.uses_ratios):
-        held.step_size *= importance_ratio(agent, step)
-    return held
-
-
-cdef inline void learn_held(Rule rule, Agent* agent, const Held* held, double next_value) noexcept nogil:
-    cdef int64_t cell = held.state if rule == TD_ZERO else pair_of(agent, held.state, held.action)
-    cdef double* table = half_of(agent, held.half) if rule == DOUBLE_Q_LEARNING else agent.values
-    cdef double reward = held.reward - agent.progress.average_reward if is_differential(rule) else held.reward
-    cdef double error = td_error(reward, agent.settings.gamma, next_value, table[cell])
-    cdef double value = nudged(table[cell], held.step_size, error)
-    if is_differential(rule) and accepts(agent, held.state, error):
-        agent.progress.average_reward = nudged(agent.progress.average_reward, agent.settings.beta, error)
-    if rule == TD_ZERO or rule == DOUBLE_Q_LEARNING:
-        if accepts(agent, held.state, value):
-            table[cell] = value
-        if rule == DOUBLE_Q_LEARNING:
-            value = mean_of_halves(table[cell], half_of(agent, 1 - held.half)[cell])
-            store(agent, held.state, held.action, value)
+cdef inline void apply_update(
+    Rule rule, Agent* agent, const PendingUpdate* pending, double next_value
+) noexcept nogil:
+    cdef int64_t state = pending.state, action = pending.action
+    cdef double reward = pending.reward - agent.average.reward if uses_average(rule) else pending.reward
+    cdef double* halves = NULL
+    cdef double value
+    if uses_double_q(rule):
+        halves = agent.double_q.halves + pair_of(agent, state, action)
+        value = halves[half_start(agent, pending.half)]
+    elif has_state_values(rule):
+        value = state_value(storage_of(rule), agent, state)
     else:
-        store(agent, held.state, held.action, value)
+        value = action_value(storage_of(rule), agent, state, action)
+
+    cdef double error = td_error(reward, agent.gamma, next_value, value)
+    value = nudged(value, pending.step_size, error)
+    if uses_average(rule) and accepts(agent, state, error):
+        agent.average.reward = nudged(agent.average.reward, agent.average.beta, error)
+    if uses_double_q(rule):
+        if accepts(agent, state, value):
+            halves[half_start(agent, pending.half)] = value
+        value = mean_of_halves(halves[0], halves[half_start(agent, 1)])
+    if has_state_values(rule):
+        store_state_value(agent, state, value)
+    else:
+        store(agent, state, action, value)
+    agent.td_error = error
 
 
 cdef inline void finish_step(
-    Rule rule, Agent* agent, const Held* held, int64_t next_state, bint terminated
+    Rule rule, Agent* agent, const PendingUpdate* pending, int64_t next_state, bint terminated
 ) noexcept nogil:
-    """Learn from the held step now, or keep it until the next action is known."""
+    """Apply the update now, or keep it until the next action is known."""
     if rarely(terminated):
-        learn_held(rule, agent, held, 0.0)
-        agent.progress.held.state = NO_STATE
+        apply_update(rule, agent, pending, 0.0)
+        agent.pending.state = NO_STATE
     elif needs_next_action(rule):
-        agent.progress.held = held[0]
+        agent.pending = pending[0]
     else:
-        learn_held(rule, agent, held, next_value_of(rule, agent, held, next_state))
+        apply_update(rule, agent, pending, next_value_by(rule, agent, pending, next_state))
 
 
 cdef inline void observe_one_step(Rule rule, Agent* agent, const Step* step) noexcept nogil:
-    cdef Held held = agent.progress.held
-    if needs_next_action(rule) and held.state != NO_STATE:
-        if rarely(agent.settings.uses_ratios):
-            held.step_size *= importance_ratio(agent, step)
-        learn_held(rule, agent, &held, agent.values[pair_of(agent, step.state, step.action)])
-    held = hold(rule, agent, step)
-    finish_step(rule, agent, &held, step.next_state, step.terminated)
+    cdef PendingUpdate pending = agent.pending
+    if needs_next_action(rule) and pending.state != NO_STATE:
+        if rarely(agent.uses_ratios):
+            pending.step_size *= importance_ratio(agent, step)
+        apply_update(rule, agent, &pending, action_value(storage_of(rule), agent, step.state, step.action))
+    pending = begin_update(rule, agent, step)
+    finish_step(rule, agent, &pending, step.next_state, step.terminated)
 
 
-cdef void truncate_one_step(Agent* agent, int64_t state) noexcept nogil:
-    if agent.progress.held.state != NO_STATE:
-        learn_held(agent.settings.rule, agent, &agent.progress.held, policy_value(agent, state))
+cdef void truncate_one_step(Rule rule, Agent* agent, int64_t state) noexcept nogil:
+    if agent.pending.state != NO_STATE:
+        apply_update(rule, agent, &agent.pending, next_value_by(rule, agent, &agent.pending, state))

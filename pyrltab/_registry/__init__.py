@@ -1,0 +1,153 @@
+"""Every rule and explorer, declared once.
+
+setup.py reads this package to write the engine's structs, enums, dispatch and array binding. The agents read
+it to make, check and save their state. So it imports nothing from outside itself.
+"""
+
+from typing import Any
+
+from . import families as kept
+from .common import COMMON
+from .schema import Explorer, Rule
+
+
+def _one_step(name: str, next_value: str, lanes: str, **more: Any) -> Rule:
+    return Rule(
+        name, "one_step", "observe_one_step", "truncate_one_step" if more.get("waits") else None,
+        next_value=next_value, lanes=lanes, quick=True, **more,
+    )  # fmt: skip
+
+
+def _with_traces(name: str, observe: str, **more: Any) -> Rule:
+    return Rule(name, "traces", observe, "truncate_traces", (kept.TRACES,), "TRACED_TABLE", **more)
+
+
+def _planning_cost(state: Any) -> float:
+    return float(1 + state.spec.params["planning_steps"])
+
+
+def _sweeping_cost(state: Any) -> float:
+    """An update looks at each pair that leads to its state, and at all of that pair's outcomes."""
+    counters = state.counters
+    outcomes = counters["n_memories"] ** 2 / max(counters["n_modelled"] * state.shape[0], 1)
+    return _planning_cost(state) * float(max(outcomes / 16, 1))
+
+
+_AVERAGE: dict[str, Any] = {"families": (kept.AVERAGE,), "discounted": False}
+_N_STEP = kept.EPISODE, kept.WINDOW
+_MONTE_CARLO = kept.EPISODE, kept.RETURNS
+
+_RULES = (
+    _one_step("q-learning", "greedy_value", "learn_from_top", reads_one_value=True),
+    _one_step("sarsa", "mean_value", "wait_for_action", waits=True, reads_one_value=True),
+    _one_step("expected-sarsa", "mean_value", "learn_from_mean"),
+    _one_step("td", "next_state_value", "learn_from_top", state_values=True),
+    _one_step("double-q-learning", "double_q_value", "learn_double_q", families=(kept.DOUBLE,)),
+    _one_step("differential-q-learning", "greedy_value", "learn_from_top", **_AVERAGE),
+    _one_step("differential-sarsa", "mean_value", "wait_for_action", waits=True, **_AVERAGE),
+    _with_traces("td-lambda", "observe_td_lambda", state_values=True),
+    _with_traces("sarsa-lambda", "observe_action_traces"),
+    _with_traces("q-lambda", "observe_action_traces"),
+    Rule("n-step-td", "n_step", "observe_n_step_td", "end_n_step", _N_STEP, state_values=True),
+    Rule("n-step-sarsa", "n_step", "observe_n_step_sarsa", "end_n_step", _N_STEP),
+    Rule(
+        "tree-backup",
+        "tree_backup",
+        "observe_tree_backup",
+        "end_tree_backup",
+        (kept.EPISODE, kept.TREE),
+        step_cost=lambda state: state.spec.params["n"],
+    ),
+    Rule(
+        "monte-carlo",
+        "monte_carlo",
+        "observe_monte_carlo",
+        "truncate_monte_carlo",
+        _MONTE_CARLO,
+        forced_action="exploring_start",
+        forced_probability="exploring_start_probability",
+        whole_episodes=True,
+    ),
+    Rule(
+        "off-policy-control",
+        "monte_carlo",
+        "observe_off_policy_control",
+        "truncate_off_policy_control",
+        _MONTE_CARLO,
+        whole_episodes=True,
+        greedy_endings=True,
+        reads_probability=True,
+    ),
+    Rule(
+        "lambda-return",
+        "lambda_return",
+        "observe_lambda_return",
+        "truncate_lambda_return",
+        (kept.EPISODE, kept.LAMBDA_RETURN),
+        whole_episodes=True,
+    ),
+    Rule("dyna-q", "dyna", "observe_dyna_q", None, (kept.MODEL, kept.DYNA), step_cost=_planning_cost),
+    Rule(
+        "prioritized-sweeping",
+        "prioritized_sweeping",
+        "observe_prioritized_sweeping",
+        None,
+        (kept.MODEL, kept.QUEUE),
+        step_cost=_sweeping_cost,
+    ),
+    Rule(
+        "rollout",
+        "rollout",
+        "observe_rollout",
+        "truncate_rollout",
+        (kept.ROLLOUT,),
+        forced_action="planned_action",
+        forced_probability="planned_probability",
+    ),
+    Rule(
+        "user",
+        "user",
+        "observe_user_rule",
+        "truncate_user_rule",
+        (kept.USER,),
+        "OPEN_TABLE",
+        reads_probability=True,
+        quick=True,
+    ),
+)
+
+# The first is the one that the drivers expect.
+_EXPLORERS = (
+    Explorer(
+        "epsilon-greedy",
+        "epsilon_greedy",
+        "epsilon_greedy_action",
+        "weigh_epsilon_greedy",
+        "epsilon_greedy_probability",
+        "epsilon_greedy_expectation",
+        lanes="choose_epsilon_greedy",
+    ),
+    Explorer("fixed", "fixed", "fixed_action", "weigh_fixed", "fixed_probability", lanes="choose_fixed"),
+    Explorer(
+        "softmax",
+        "softmax",
+        "action_by_weight",
+        "weigh_softmax",
+        lanes="choose_by_weight",
+        lanes_weigh="weigh_softmax",
+    ),
+    Explorer(
+        "ucb",
+        "ucb",
+        "ucb_action",
+        "weigh_upper_bounds",
+        on_step="count_try",
+        families=(kept.UCB,),
+        lanes="choose_by_weight",
+        lanes_weigh="weigh_upper_bounds",
+    ),
+)
+
+RULES = {rule.name: rule for rule in _RULES}
+EXPLORERS = {explorer.name: explorer for explorer in _EXPLORERS}
+FAMILIES = (COMMON, *{each.name: each for user in (*_RULES, *_EXPLORERS) for each in user.families}.values())

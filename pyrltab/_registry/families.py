@@ -1,0 +1,201 @@
+"""The state that each family of rules or explorers keeps."""
+
+import math
+
+from .common import CELLS, PAIRS, STATES, initial_values
+from .schema import Family, Field, action, count, flag, record, state
+
+LAM = Field("lam", low=0, high=1)
+MOST_PLANNING_STEPS = 1_000_000  # a step cannot be interrupted
+MOST_USER_TABLES = 16
+
+DOUBLE = Family("double_q", arrays=(Field("halves", default=initial_values, shape=(2, "cells")),))
+
+AVERAGE = Family(
+    "average",
+    params=(Field("beta", low=0, high=1, above_low=True),),
+    counters=(Field("average_reward", member="reward"),),
+)
+
+TRACES = Family(
+    "traces",
+    params=(LAM, Field("trace", "i4", choices=("accumulating", "replacing", "dutch"), member="kind")),
+    counters=(
+        Field("trace_decay", default=1, may_overflow=True, member="decay"),
+        Field("trace_scale", default=1, low=0, above_low=True, member="scale"),
+        Field("trace_total", member="total"),
+        Field("last_value"),
+        count("n_listed", role="derived"),
+    ),
+    arrays=(
+        Field("traces", record("Trace", Field("scaled", low=0), Field("mark")), shape=CELLS, member="cells"),
+        Field(
+            "trace_rates",
+            default=1,
+            shape=CELLS,
+            when=lambda spec: spec.alpha.clock == "visit",
+            member="rates",
+        ),
+        Field("traced", "i8", shape=("cells + 1",), role="scratch", member="listed"),
+    ),
+    rebuild="list_traced",
+)
+
+EPISODE_STEP = record(
+    "EpisodeStep",
+    state("state"),
+    action("action"),
+    Field("reward", may_overflow=True),
+    Field("ratio", may_overflow=True),
+    Field("discount"),
+)
+EPISODE = Family(
+    "episode",  # its steps are steps[oldest:size]
+    counters=(
+        count("oldest", high="n_entries"),
+        count("n_summed", high="n_entries"),
+        count("n_entries", member="size"),
+    ),
+    arrays=(Field("episode", EPISODE_STEP, length="n_entries", member="steps"),),
+    file="episode",
+    reserve="make_room",
+)
+
+WINDOW = Family(
+    "window",
+    params=(count("n", low=1),),
+    counters=(
+        Field("recent_sum", may_overflow=True),
+        Field("recent_discount", default=1),
+        Field("recent_ratio", default=1, may_overflow=True),
+    ),
+)
+
+# An episode's last step can take n * n / 2 operations, and cannot be interrupted.
+TREE = Family("tree", params=(count("n", low=1, high=10_000),))
+
+RETURN_STATS = record(
+    "ReturnStats",
+    Field("visits"),
+    Field("weight", default=1, may_overflow=True),
+    Field("spread", may_overflow=True),
+    Field("last_episode", "i8"),
+)
+RETURNS = Family(
+    "returns",
+    params=(flag("first_visit"), flag("weighted"), flag("exploring_starts")),
+    counters=(flag("reweighted"),),
+    arrays=(Field("returns", RETURN_STATS, shape=CELLS, member="cells"),),
+)
+
+LAMBDA_RETURN = Family("lambda_return", params=(LAM,))
+
+OUTCOME = record(
+    "Outcome",  # one thing that was seen to follow a pair
+    state("state"),
+    action("action"),
+    state("next_state"),
+    Field("terminated", "i4"),
+    Field("count", low=0),
+    Field("reward", may_overflow=True),
+    Field("same_pair", "i4"),  # these two link the outcomes into lists, which end at -1
+    Field("same_next_state", "i4"),
+)
+PAIR_MODEL = record(
+    "PairModel",
+    Field("count", low=0),
+    Field("last_tried"),
+    Field("priority", may_overflow=True),
+    Field("first", "i4"),
+    Field("heap_index", "i4"),
+)
+MODEL = Family(
+    "model",
+    params=(Field("model", "i4", choices=("counts", "recent", "last"), member="kind"),),
+    counters=(
+        count("n_memories", member="n_outcomes"),
+        Field("model_steps", member="steps"),
+        count("n_modelled", role="derived"),
+    ),
+    arrays=(
+        Field("memories", OUTCOME, length="n_memories", member="outcomes"),
+        Field("model", PAIR_MODEL, shape=PAIRS, member="pairs"),
+        Field("modelled", "i4", shape=PAIRS, role="scratch"),
+        Field("surprises", "u1", shape=PAIRS, when=lambda spec: spec.params.get("model") == "recent"),
+    ),
+    file="model",
+    reserve="make_room_to_remember",
+    rebuild="link_model",
+)
+
+DYNA = Family("dyna", params=(count("planning_steps", high=MOST_PLANNING_STEPS), Field("bonus", low=0)))
+
+QUEUE = Family(
+    "queue",
+    params=(count("planning_steps", low=1, high=MOST_PLANNING_STEPS), Field("theta", low=0)),
+    counters=(count("n_queued", role="derived", member="size"),),
+    arrays=(
+        Field("predecessors", "i4", shape=STATES, role="derived"),
+        Field("queue", "i8", shape=PAIRS, role="scratch", member="heap"),
+    ),
+    rebuild="fill_queue",
+)
+
+ROLLOUT = Family(
+    "rollout",
+    counters=(Field("total", may_overflow=True), Field("discount", default=1), count("step")),
+    arrays=(
+        Field("discounted_returns", role="constant", member="returns"),
+        Field("truncations", "?", role="constant"),
+        Field("actions_by_step", "i4", role="constant"),  # absent unless the policy has a row for each step
+    ),
+)
+
+USER = Family(
+    "user",
+    params=(
+        count("function", "u8"),  # its address, or 0 if it runs in Python
+        count("n_random"),
+        flag("next_action"),
+        flag("must_see_truncation"),
+    ),
+    counters=(
+        flag("in_episode"),  # the rule has seen a step of this episode, and not its end
+        Field("held_probability", may_overflow=True, member="pending_probability"),
+        Field("held_ratio", may_overflow=True, member="pending_ratio"),
+    ),
+    arrays=(
+        Field(
+            "params",
+            default=lambda spec, shape: list(spec.user_params.values()),
+            shape=lambda spec: (len(spec.user_params),),
+            role="derived",
+        ),
+        Field("random", shape=("n_random",), role="scratch"),
+        Field(
+            "next_probabilities",
+            shape=("actions",),
+            role="scratch",
+            when=lambda spec: spec.user_rule.reads("next_probabilities"),
+        ),
+        # The values of illegal pairs, while the table shows -inf in their place; NaN for a legal pair.
+        Field(
+            "hidden",
+            default=math.nan,
+            may_overflow=True,
+            shape=PAIRS,
+            when=lambda spec: spec.has_action_values,
+        ),
+    ),
+    reserve="has_no_fault",
+    rebuild="hide_all_illegal",
+    bind="bind_user_tables",
+    on_mask="hide_illegal",
+    members=(
+        "pyrltab_learner learner",
+        f"double* tables[{MOST_USER_TABLES}]",
+        f"int64_t table_sizes[{MOST_USER_TABLES}]",
+    ),
+)
+
+UCB = Family("ucb", arrays=(Field("tries", low=0, shape=PAIRS),))

@@ -1,0 +1,175 @@
+"""All that an agent has learned and where it stands, for the drivers to work on."""
+
+import itertools
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from pyrltab._checks import fresh_seed
+from pyrltab._engine import Core
+from pyrltab._typing import Array, Bools, Floats, frozen
+from pyrltab.agents import faults, fitting, growing
+from pyrltab.agents.arrays import Arrays, carry_over, set_legal, with_spare_rows, without_spare_rows
+from pyrltab.agents.fitting import Fit, Spaces
+from pyrltab.agents.spec import AgentSpec
+from pyrltab.models.provenance import Provenance, joined
+from pyrltab.schedules import ScheduleSpec
+
+if TYPE_CHECKING:
+    from pyrltab.agents.binding import EnvBinding
+
+MOST_SOURCES = 64  # joining them takes longer than replaying a short log
+
+
+class AgentState(Core):
+    """It has a table once its spec, an environment or a log has given it `spaces`."""
+
+    spec: AgentSpec
+    binding: "EnvBinding | None" = None  # where `learn` last ran
+    sources: tuple[Provenance, ...] = ()  # the logged episodes that shaped its policy
+    _spaces: Spaces | None = None
+
+    def __init__(self, spec: AgentSpec, seed: int | None) -> None:
+        self.seed, params = fresh_seed() if seed is None else seed, spec.params
+        if spec.user_rule is not None:
+            self.machine_code = spec.user_rule.machine_code(spec)  # it must outlive every call
+            params = params | {"function": self.machine_code.address}
+        self.configure(spec, params, self.seed)
+        if spec.grows:
+            self.index, self._shared_parts = {}, dict[Any, Any]()
+        if (spaces := fitting.declared_spaces(spec)) is not None:
+            self.adopt(fitting.fit(self, spaces, spec.legal, fitting.stated_rows(spec, spaces)))
+
+    @property
+    def spaces(self) -> Spaces | None:
+        spaces = self._spaces
+        if spaces is not None and self.index is not None and len(self.index) != len(spaces.states):
+            spaces = self._spaces = spaces.with_more_states(growing.StatesMet(self.index))
+        return spaces
+
+    def sized(self) -> Spaces:
+        if (spaces := self.spaces) is None:
+            raise faults.unsized(self.spec)
+        return spaces
+
+    @property
+    def used_arrays(self) -> Arrays:
+        """A new dict of the arrays, less any rows kept for states to come."""
+        return (
+            without_spare_rows(self.spec, self.arrays, *self.shape) if self.spec.grows else dict(self.arrays)
+        )
+
+    @property
+    def legal(self) -> Bools:
+        shape, legal = self.sized().shape, self.arrays.get("legal")
+        return frozen(np.ones(shape, np.bool_) if legal is None else legal[: shape[0]].copy())
+
+    @property
+    def target_policy(self) -> Floats:
+        """(S, A), the fixed policy being valued."""
+        legal, target = self.legal, self.used_arrays.get("target")
+        return frozen(
+            legal / np.maximum(legal.sum(axis=1, keepdims=True), 1) if target is None else target.copy()
+        )
+
+    @property
+    def step_cost(self) -> float:
+        """Roughly how many values a step may touch."""
+        updates = self.spec.rule.step_cost
+        return (1 + self.shape[1] / 8) * (1 if updates is None else updates(self))
+
+    def copy_out(self, what: str, row: int | None = None) -> Array:
+        """See `Core.read`. With a `row`, that state's part alone."""
+        self.sized()
+        rows = () if row is None else (row, row + 1)
+        return frozen(self.exclusively(lambda: self.read(what, *rows), nested=True))
+
+    def row(self, state: Any) -> int:
+        """Of a state's label."""
+        states = self.sized().states
+        return self.row_of(state) if self.spec.grows else states.index(state)
+
+    def adopt(self, fitted: Fit) -> None:
+        """Close any episode that cannot go on first, so that its last updates are carried over."""
+        spaces, arrays = fitted
+        if (old := self.spaces) is not None and old.shape != spaces.shape:
+            carry_over(self.spec, self.used_arrays, arrays)
+        if not self.spec.has_action_values:
+            fitting.value_dead_ends(self.spec, old, spaces, arrays["values"])
+        self.binding = None
+        self.take(spaces, arrays)
+
+    def take(
+        self, spaces: Spaces, arrays: Arrays, counters: dict[str, Any] | None = None, room: int = 0
+    ) -> None:
+        """Put arrays in the place of the old ones. A table that grows gets `room` for more states."""
+        arrays.pop("dead_end_values", None)
+        if spaces.dead_end_values is not None:
+            arrays["dead_end_values"] = spaces.dead_end_values
+        n_states, n_actions = spaces.shape
+        index = self.index
+        if index is not None:
+            capacity = growing.capacity_for(self.spec, n_states + room)
+            arrays = with_spare_rows(self.spec, arrays, capacity, n_actions)
+            if getattr(spaces.states, "index_by_key", None) is not index:
+                index = dict(zip(spaces.states, itertools.count()))
+                spaces = spaces._replace(states=growing.StatesMet(index))
+        self.install(arrays, n_states, n_actions, counters, index)
+        self._spaces = spaces
+
+    def hold_constant(self, is_alpha: bool, spec: AgentSpec) -> None:
+        """Take a spec in which a constant has replaced alpha, or exploration's number or schedule."""
+        old: ScheduleSpec = self.spec.alpha if is_alpha else self.spec.explore
+        self.set_constant(is_alpha, spec.alpha if is_alpha else spec.explore)
+        self.spec = spec
+        if old.clock != "never" and (spaces := self.spaces) is not None:
+            unneeded = ("alpha_early",) if is_alpha else ("explore_early", "explore_by_state")
+            self.take(spaces, {key: array for key, array in self.used_arrays.items() if key not in unneeded})
+
+    def note_source(self, source: Any) -> None:
+        """A log, or a model of one. A prediction agent's policy is given, so none shapes it."""
+        for new in source._sources if self.spec.is_control else ():
+            if not any(new is known for known in self.sources):
+                self.sources = (*self.sources, new)
+        if len(self.sources) > MOST_SOURCES:
+            self.sources = tuple(filter(None, [joined(self.sources)]))
+
+    # The engine calls the rest.
+
+    def index_of_label(self, label: Any, kind: str) -> int:
+        labels = self.sized().states if kind == "state" else self.sized().actions
+        if isinstance(label, (int, np.integer)):
+            raise ValueError(f"{kind} {label} is out of range; {kind}s are 0 to {len(labels) - 1}")
+        if labels.has_integers or label not in labels:
+            advice = '; an agent with states="any" takes any state' * (kind == "state")
+            raise TypeError(f"{kind} must be an integer index or one of {labels!r}, not {label!r}{advice}")
+        return labels.index(label)
+
+    def make_room(self, key: Any) -> None:
+        spaces = self.sized()
+        capacity = growing.capacity_for(self.spec, len(spaces.states) + 1)
+        growing.require_room_for_keys(self.spec, capacity, key, self._shared_parts)
+        self.take(spaces, self.used_arrays, room=1)
+
+    def share_parts(self, key: Any) -> Any:
+        return growing.with_shared_parts(key, self._shared_parts)
+
+    def checked_mask(self, state: int, mask: Any, may_be_empty: bool) -> Bools | None:
+        return fitting.checked_mask(self, state, mask, may_be_empty)
+
+    def add_masks(self) -> None:
+        self._set_masks(self.legal)
+
+    def forget_masks(self) -> None:
+        self._set_masks(fitting.within_declared(self.spec, self.sized(), None, None))
+
+    def _set_masks(self, legal: Bools | None) -> None:
+        arrays = self.used_arrays
+        set_legal(arrays, legal)
+        self.take(self.sized(), arrays)
+
+    def refuse(self, reason: str, state: int, action: int, reward: float, next_state: int) -> NoReturn:
+        raise faults.refusal(self, reason, state, action, reward, next_state)
+
+    def report(self, fault: str, detail: int) -> NoReturn:
+        raise faults.failure(self, fault, detail)

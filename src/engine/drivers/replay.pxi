@@ -1,0 +1,59 @@
+# The driver that feeds a rule from a log.
+
+cdef struct LogColumns:
+    int32_t* state
+    int32_t* action
+    double* reward
+    int32_t* next_state
+    uint8_t* terminated
+    uint8_t* truncated
+    double* behavior  # may be NULL in a log
+    int64_t size
+
+
+cdef LogColumns log_columns(object columns, int64_t size) except *:
+    return LogColumns(
+        <int32_t*>address_of(columns.state, 4 * size),
+        <int32_t*>address_of(columns.action, 4 * size),
+        <double*>address_of(columns.reward, 8 * size),
+        <int32_t*>address_of(columns.next_state, 4 * size),
+        <uint8_t*>address_of(columns.terminated, size),
+        <uint8_t*>address_of(columns.truncated, size),
+        <double*>address_of(columns.behavior_probability, 8 * size),
+        size,
+    )
+
+
+cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogil:
+    prefetch(agent.values + cell_of(agent, state, 0))
+    prefetch(agent.values + cell_of(agent, state, agent.n_actions - 1))
+    if agent.greedy != NULL:
+        prefetch(agent.greedy + state)
+
+
+cdef inline void replay_by(Rule rule, Agent* agent, LogColumns log, int64_t first, int64_t stop) noexcept nogil:
+    cdef int64_t row
+    cdef Step step
+    cdef bint outgrows_cache = count_cells(agent) > 1 << 16
+    for row in range(first, stop):
+        if rarely(outgrows_cache):
+            prefetch_state(agent, log.next_state[min(row + 16, stop - 1)])
+        step = Step(
+            log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
+            log.truncated[row] != 0, 0.0 if log.behavior == NULL else log.behavior[row],
+        )
+        learn_row(rule, agent, &step)
+        if rarely(agent.fault != NO_FAULT):
+            break
+
+
+cdef void replay_rows(Agent* agent, LogColumns log, int64_t first, int64_t stop) noexcept nogil:
+    cdef Greedy* summaries = agent.greedy
+    # With nothing to choose, a one-step rule gains from summaries only if they spare it a long row.
+    if is_one_step(agent.rule) and stop - first >= count_cells(agent):
+        if not reads_top(agent.rule) or agent.n_actions <= 8:
+            agent.greedy = NULL
+    learn_logged_rows(agent, log, first, stop)
+    if agent.greedy != summaries:
+        agent.greedy = summaries
+        rescan_all(agent)

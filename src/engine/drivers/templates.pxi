@@ -1,0 +1,65 @@
+# What a sweep's runs start from, and how an agent is reset to it.
+
+cdef struct Setup:
+    const Agent* template
+    const Regions* regions
+    const Sampler* sampler
+    const double* marks
+    const double* exact  # these three are for the scored states
+    const double* start
+    const int32_t* scored
+    int64_t n_scored
+    int64_t time_limit
+
+
+cdef class RunTemplate:
+    """A new agent in a world, with what its runs are scored against."""
+
+    cdef Setup setup
+    cdef Core core
+    cdef World world
+    cdef tuple arrays
+    cdef object measure
+
+    def __cinit__(self, Core core not None, World world not None, marks, scored, exact, start, measure):
+        """`measure(table)` gives the user's own metrics, if there are any."""
+        cdef int64_t n_scored = 0 if scored is None else len(scored)
+        self.core, self.world, self.arrays, self.measure = core, world, (marks, scored, exact, start), measure
+        self.setup = Setup(
+            &core.agent, &core.regions, world.sampler,
+            <double*>address_of(marks, 8 * pair_of(&core.agent, core.agent.n_states, 0)),
+            <double*>address_of(exact, 8 * n_scored), <double*>address_of(start, 8 * n_scored),
+            <int32_t*>address_of(scored, 4 * n_scored), n_scored, world.time_limit,
+        )
+
+
+cdef object zeros_on_line(object array):
+    """An array like this one with cache lines of its own, so that short rows do not straddle two."""
+    space = np.zeros(array.nbytes + 128, np.uint8)
+    return ndarray(array.shape, array.dtype, space, -<uintptr_t>start_of(space) % 64)
+
+
+cdef Core blank_copy(Core template):
+    """An agent with room for a template's arrays. What no run writes to is shared."""
+    cdef Core worker = Core.__new__(Core)
+    worker.spec, worker.agent = template.spec, template.agent
+    worker.agent.owner = <void*>worker
+    worker.arrays = {
+        key: array if key in SHARED_ARRAYS else zeros_on_line(array) for key, array in template.arrays.items()
+    }
+    bind_arrays(&worker.agent, worker.arrays)
+    find_regions(worker.arrays, &worker.regions)
+    return worker
+
+
+cdef inline void copy_template(Agent* agent, const Setup* setup, bint with_summaries) noexcept nogil:
+    cdef const Agent* template = setup.template
+    cdef const Regions* regions = &(<Core>agent.owner).regions
+    cdef int index
+    for index in range(regions.count):
+        if with_summaries or regions.items[index].start != agent.greedy:
+            memcpy(regions.items[index].start, setup.regions.items[index].start, regions.items[index].size)
+    agent.explorer, agent.ticks_each_step = template.explorer, template.ticks_each_step
+    agent.alpha_schedule, agent.explore_schedule = template.alpha_schedule, template.explore_schedule
+    agent.expects_short_episodes = template.expects_short_episodes
+    share_settings(agent, template)

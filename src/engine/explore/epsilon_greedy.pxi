@@ -1,0 +1,54 @@
+# Any legal action with probability epsilon, and otherwise one of the best.
+
+cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int64_t skip) noexcept nogil:
+    cdef int64_t rank, last = count_legal(agent, state) - 1
+    for rank in range(last):
+        skip -= legal_value(agent.storage, agent, state, rank) == top
+        if skip < 0:
+            return nth_legal(agent, state, rank)
+    return nth_legal(agent, state, max(last, 0))
+
+
+cdef inline int64_t epsilon_greedy_action(
+    Storage storage, Agent* agent, int64_t state, uint64_t bits
+) noexcept nogil:
+    cdef Greedy scanned
+    cdef const Greedy* greedy = &scanned
+    if rarely(unit(bits) < exploration_at(agent, state)):
+        return any_legal(agent, state, bits)
+    if storage == TABLE:
+        greedy = agent.greedy + state
+    else:
+        scanned = greedy_of(storage, agent, state)
+    if rarely(greedy.ties > 2):
+        return nth_tied_action(agent, state, greedy.top, below(bits, greedy.ties))
+    return greedy.action[below(bits, 2)]
+
+
+cdef inline double share_of(const Agent* agent, int64_t state, const Greedy* greedy, double value) noexcept nogil:
+    cdef double epsilon = exploration_at(agent, state)
+    return epsilon / count_legal(agent, state) + ((1.0 - epsilon) / greedy.ties if value == greedy.top else 0.0)
+
+
+cdef inline void weigh_epsilon_greedy(Storage storage, Agent* agent, int64_t state) noexcept nogil:
+    cdef Greedy greedy = greedy_of(storage, agent, state)
+    cdef int64_t rank
+    for rank in range(count_legal(agent, state)):
+        agent.action_weights[rank] = share_of(agent, state, &greedy, legal_value(storage, agent, state, rank))
+
+
+cdef inline double epsilon_greedy_probability(
+    Storage storage, Agent* agent, int64_t state, int64_t action
+) noexcept nogil:
+    if storage == TRACED_TABLE:
+        return probability_by_weight(storage, agent, state, action)
+    cdef Greedy greedy = greedy_of(storage, agent, state)
+    return share_of(agent, state, &greedy, action_value(storage, agent, state, action))
+
+
+cdef inline double epsilon_greedy_expectation(Storage storage, Agent* agent, int64_t state) noexcept nogil:
+    cdef int64_t rank, n = count_legal(agent, state)
+    cdef double total = 0.0
+    for rank in range(n):
+        total += legal_value(storage, agent, state, rank)
+    return epsilon_greedy_value(exploration_at(agent, state), top_of(storage, agent, state), total, n)

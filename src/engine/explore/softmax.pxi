@@ -1,0 +1,11 @@
+# Each action in proportion to exp(Q / temperature).
+
+cdef inline void weigh_softmax(Storage storage, Agent* agent, int64_t state) noexcept nogil:
+    cdef int64_t rank, n = count_legal(agent, state)
+    cdef double sharpness = sharpness_at(exploration_at(agent, state)), top = -INFINITY
+    cdef double* weights = agent.action_weights
+    for rank in range(n):
+        weights[rank] = legal_value(storage, agent, state, rank)
+        top = max(top, weights[rank])
+    for rank in range(n):
+        weights[rank] = softmax_weight(weights[rank], top, sharpness)

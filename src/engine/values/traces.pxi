@@ -1,0 +1,66 @@
+# A table with eligibility traces, in which a step touches one cell.
+#
+# The textbook touches every trace at every step. Here a trace is stored divided by `scale`, the product of
+# the decays so far, and `total` sums alpha * error * scale. A cell is then owed its stored trace times the
+# growth of that total since its mark (the idea of Wiering and Schmidhuber, "Fast online Q(lambda)", 1998).
+
+cdef inline double owed_to(const Agent* agent, int64_t cell) noexcept nogil:
+    return agent.traces.cells[cell].scaled * (agent.traces.total - agent.traces.cells[cell].mark)
+
+
+cdef inline bint has_any_trace(const Agent* agent, int64_t state) noexcept nogil:
+    cdef const Trace* traces = agent.traces.cells + pair_of(agent, state, 0)
+    cdef uint64_t bits = 0
+    cdef int64_t action
+    for action in range(agent.n_actions):
+        bits |= bits_of(traces[action].scaled)
+    return bits != 0
+
+
+cdef void fold_traces(Agent* agent) noexcept nogil:
+    """Pay each traced cell what it is owed, and start a new scale before the old one costs precision."""
+    cdef double scale = agent.traces.scale, total = agent.traces.total, scaled
+    cdef int64_t index, cell, kept = 0
+    cdef int64_t* listed = agent.traces.listed
+    cdef Trace* trace
+    for index in range(agent.traces.n_listed):
+        cell = listed[index]
+        trace = agent.traces.cells + cell
+        agent.values[cell] += trace.scaled * (total - trace.mark)
+        scaled = trace.scaled * scale
+        # What is dropped is below the rounding of the errors that it would multiply.
+        trace[0] = Trace(min(scaled, 1e100) if scaled > 1e-15 else 0.0, 0.0)
+        listed[kept] = cell
+        kept += scaled > 1e-15
+    agent.traces.n_listed = kept
+    agent.traces.scale = 1.0
+    agent.traces.total = 0.0
+
+
+cdef inline void decay_traces(Agent* agent, double factor) noexcept nogil:
+    agent.traces.scale *= factor
+    if rarely(not 1e-3 <= agent.traces.scale <= 1e3):
+        fold_traces(agent)
+
+
+cdef inline void set_traced(Agent* agent, int64_t cell, double value, double scaled) noexcept nogil:
+    """Give a cell a value and a trace."""
+    cdef Trace* trace = agent.traces.cells + cell
+    # A cell is listed exactly while its trace is positive. The list has a spare place for this write.
+    agent.traces.listed[agent.traces.n_listed] = cell
+    agent.traces.n_listed += trace.scaled == 0.0
+    agent.values[cell] = value
+    trace[0] = Trace(scaled if scaled > 1e-100 else 1e-100, agent.traces.total)
+
+
+cdef inline void add_to_traced(Agent* agent, double amount) noexcept nogil:
+    """Move every value by `amount` times its trace."""
+    agent.traces.total += amount * agent.traces.scale
+
+
+cdef void list_traced(Agent* agent) noexcept nogil:
+    cdef int64_t cell
+    agent.traces.n_listed = 0
+    for cell in range(count_cells(agent)):
+        agent.traces.listed[agent.traces.n_listed] = cell
+        agent.traces.n_listed += agent.traces.cells[cell].scaled != 0.0
