@@ -9,6 +9,7 @@ NAMES = (
     "learning",
     "prediction",
     "control",
+    "own_rules",
     "solvers",
     "logs",
     "calibration",

@@ -38,7 +38,7 @@ _EXPORTS = {
     "agents.planning": ("DynaQ", "PrioritizedSweeping"),
     "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "PredictionAgent", "TD", "TDLambda"),
     "agents.rollouts": ("Rollouts", "rollout"),
-    "agents.user_rules": ("rule",),
+    "agents.own_rules.decorator": ("rule",),
     "envs.discretize": ("Discretize",),
     "errors": ("ConvergenceError", "DivergenceError", "DivergenceWarning", "SupportWarning", "TooLargeError"),
     "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
@@ -81,6 +81,7 @@ if TYPE_CHECKING:
     from pyrltab.agents.multi_step import QLambda as QLambda
     from pyrltab.agents.multi_step import SarsaLambda as SarsaLambda
     from pyrltab.agents.multi_step import TreeBackup as TreeBackup
+    from pyrltab.agents.own_rules.decorator import rule as rule
     from pyrltab.agents.planning import DynaQ as DynaQ
     from pyrltab.agents.planning import PrioritizedSweeping as PrioritizedSweeping
     from pyrltab.agents.prediction import TD as TD
@@ -91,7 +92,6 @@ if TYPE_CHECKING:
     from pyrltab.agents.prediction import TDLambda as TDLambda
     from pyrltab.agents.rollouts import Rollouts as Rollouts
     from pyrltab.agents.rollouts import rollout as rollout
-    from pyrltab.agents.user_rules import rule as rule
     from pyrltab.envs.discretize import Discretize as Discretize
     from pyrltab.errors import ConvergenceError as ConvergenceError
     from pyrltab.errors import DivergenceError as DivergenceError

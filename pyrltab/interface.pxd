@@ -55,7 +55,6 @@ cdef extern from "pyrltab.h" nogil:
         double ratio
         const double* random
         const double* next_probabilities
-        int64_t n_actions
 
     ctypedef struct pyrltab_agent:
         int64_t version

@@ -104,15 +104,15 @@ _RULES = (
         forced_action="planned_action",
         forced_probability="planned_probability",
     ),
+    Rule("user", "user", "observe_user_rule", "truncate_user_rule", (kept.USER,), "OPEN_TABLE", quick=True),
     Rule(
+        "extended-user",
         "user",
-        "user",
-        "observe_user_rule",
+        "observe_extended_user_rule",
         "truncate_user_rule",
         (kept.USER,),
         "OPEN_TABLE",
         reads_probability=True,
-        quick=True,
     ),
 )
 

@@ -66,6 +66,13 @@ COMMON = Family(
     arrays=(
         Field("values", shape=CELLS, default=initial_values),
         Field("greedy", GREEDY, shape=STATES, role="derived", when=lambda spec: spec.keeps_summaries),
+        Field(
+            "last_best",  # only ever a guess
+            "i4",
+            shape=STATES,
+            role="scratch",
+            when=lambda spec: spec.is_control and spec.rule.storage == "OPEN_TABLE",
+        ),
         Field("action_weights", shape=("actions",), role="scratch"),
         Field(
             "alpha_by_cell",

@@ -188,11 +188,12 @@ USER = Family(
         ),
     ),
     reserve="has_no_fault",
-    rebuild="hide_all_illegal",
+    rebuild="prepare_user_rule",
     bind="bind_user_tables",
     on_mask="hide_illegal",
     members=(
         "pyrltab_learner learner",
+        "pyrltab_transition step",
         f"double* tables[{MOST_USER_TABLES}]",
         f"int64_t table_sizes[{MOST_USER_TABLES}]",
     ),

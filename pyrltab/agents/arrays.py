@@ -30,19 +30,15 @@ def dtype_of(kind: str | Record) -> "np.dtype[Any]":
 def shape_of(field: Field, spec: AgentSpec, n_states: int, n_actions: int) -> Shape:
     if field.length:
         return (FIRST_LENGTH,)
-    cells = (n_states, n_actions) if spec.has_action_values else (n_states,)
-    known = {
-        "states": (n_states,),
-        "actions": (n_actions,),
-        "cells": cells,
-        "cells + 1": (math.prod(cells) + 1,),
-    }
     shape: Shape = ()
     for size in field.shape(spec) if callable(field.shape) else field.shape:
-        if isinstance(size, str):
-            shape += known.get(size) or ((spec.params | spec.user_params)[size],)
+        if size in ("cells", "cells + 1"):
+            cells = (n_states, n_actions) if spec.has_action_values else (n_states,)
+            shape += cells if size == "cells" else (math.prod(cells) + 1,)
+        elif size in ("states", "actions"):
+            shape += (n_states if size == "states" else n_actions,)
         else:
-            shape += (size,)
+            shape += ((spec.params | spec.user_params)[size] if isinstance(size, str) else size,)
     return shape
 
 
@@ -71,7 +67,8 @@ def new_arrays(spec: AgentSpec, n_states: int, n_actions: int) -> Arrays:
     remedy = "use fewer states" if spec.grows else TOO_MANY_STATES
     if n_states * n_actions > MAX_PAIRS:
         raise ValueError(
-            f"{n_states:,} states and {n_actions:,} actions are too many: the limit is {MAX_PAIRS:,} pairs; {remedy}"
+            f"{n_states:,} states and {n_actions:,} actions are too many: the limit is {MAX_PAIRS:,} pairs; "
+            + remedy
         )
     shapes = [(field, shape_of(field, spec, n_states, n_actions)) for field in own_fields(spec)]
     if not isinstance(spec.initial, float) and spec.initial.shape != (cells := shapes[0][1]):

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 BUILT_IN: dict[str, "type[Agent]"] = {}  # by the name that a file gives
 
-# These keywords share their names with properties and methods.
-NOT_ATTRIBUTES = frozenset(("n_states", "n_actions", "legal", "states", "policy", "action_values"))
+# These keywords share their names with attributes that mean something more.
+NOT_ATTRIBUTES = frozenset(("seed", "n_states", "n_actions", "legal", "states", "policy", "action_values"))
 
 
 @with_keywords
@@ -97,8 +97,10 @@ class Agent(Stepwise):
     def _hold(self, state: AgentState) -> None:
         """Take a state, and show its hyperparameters as attributes."""
         self._core, spec, shown = state, state.spec, vars(self)
+        # Updating an empty dict would unshare its keys, and CPython would then look up `act` at each call.
+        shown["seed"] = state.seed
         shown.update({key: value for key, value in spec.options.items() if key not in NOT_ATTRIBUTES})
-        shown.update(getattr(spec.exploration, "__dict__", {}), gamma=spec.gamma, seed=state.seed)
+        shown.update(getattr(spec.exploration, "__dict__", {}), gamma=spec.gamma)
 
     def _unknown_keyword(self, name: str, known: list[str]) -> TypeError:
         kind = type(self).__name__
@@ -308,6 +310,6 @@ def _rebuilt(
     kind: type[Agent], spec: AgentSpec, saved: snapshots.Snapshot, attributes: dict[str, Any]
 ) -> Agent:
     agent = kind.__new__(kind)
-    agent._core = snapshots.restore(spec._replace(user_rule=getattr(kind, "_user_rule", None)), saved)
+    agent._hold(snapshots.restore(spec._replace(user_rule=getattr(kind, "_user_rule", None)), saved))
     vars(agent).update(attributes)
     return agent

@@ -29,8 +29,8 @@ def off_policy(spec: AgentSpec) -> ValueError:
     if spec.user_rule is None:
         return ValueError('dutch traces are on-policy only; for off-policy data use trace="accumulating"')
     return ValueError(
-        f"the rule {spec.name} never reads step.ratio, so it would learn the values of the policy that acted, "
-        "and not those of policy="
+        f"the rule {spec.name} never reads step.ratio, so it would learn the values of the policy that "
+        "acted, and not those of policy="
     )
 
 
@@ -71,9 +71,9 @@ def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
         )
     if fault == "truncated late":
         return ValueError(
-            f"an episode was cut short in state {states[detail]!r} after the rule {agent.spec.name} had seen its "
-            "last step, so step.truncated was never true. Start afresh when step.first is true, which is right "
-            "however an episode ends"
+            f"an episode was cut short in state {states[detail]!r} after the rule {agent.spec.name} had "
+            "seen its last step, so step.truncated was never true. Start afresh when step.first is true, "
+            "which is right however an episode ends"
         )
     if fault == "diverged":
         return DivergenceError(

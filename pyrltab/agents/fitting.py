@@ -179,8 +179,8 @@ def _fit_policies(
 def never_taken(spaces: Spaces, pairs: Bools) -> ValueError:
     state, action = np.argwhere(pairs)[0]
     return ValueError(
-        f"the target policy may take action {spaces.actions[action]!r} in state {spaces.states[state]!r}, but "
-        "the behavior policy never does, so its value cannot be estimated"
+        f"the target policy may take action {spaces.actions[action]!r} in state {spaces.states[state]!r}, "
+        "but the behavior policy never does, so its value cannot be estimated"
     )
 
 

@@ -11,7 +11,10 @@ from pyrltab.models.labels import Labels
 
 FIRST_CAPACITY = 64
 DICT_ENTRY_BYTES = 100
-ENDLESS = "if its observations are continuous, or hold a clock or a counter, bin them with rl.Discretize or drop that part"
+ENDLESS = (
+    "if its observations are continuous, bin them with rl.Discretize, "
+    "and if they hold a clock or a counter, drop that part"
+)
 
 
 class StatesMet(Labels):
@@ -55,8 +58,8 @@ def capacity_for(spec: AgentSpec, n_states: int) -> int:
     assert spec.max_states is not None
     if n_states > spec.max_states:
         raise ValueError(
-            f"{spec.name} has met more than max_states={spec.max_states:,} different states. Raise that limit; "
-            f"or, {ENDLESS}"
+            f"{spec.name} has met more than max_states={spec.max_states:,} different states. Raise that "
+            f"limit; or, {ENDLESS}"
         )
     return min(max(2 * n_states, FIRST_CAPACITY), spec.max_states + 1)
 

@@ -16,7 +16,7 @@ from pyrltab.models.provenance import Provenance
 
 
 class Snapshot(NamedTuple):
-    """With the agent's spec, this is all there is to it. Counters and arrays go by their keys in the registry."""
+    """With the agent's spec, this is all there is to it. Counters and arrays go by their keys."""
 
     seed: int
     spaces: Spaces | None

@@ -1,4 +1,4 @@
-"""What an agent is, apart from what it has learned: its checked keywords, and what the engine makes of them."""
+"""What an agent is, apart from what it has learned: its checked keywords, and what follows from them."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -18,7 +18,7 @@ from pyrltab.models.policy import LabelledPolicy, own_copy
 from pyrltab.schedules import ScheduleSpec, schedule_spec
 
 if TYPE_CHECKING:
-    from pyrltab.agents.user_code import UserRule
+    from pyrltab.agents.own_rules.source import UserRule
 
 MAX_PAIRS = 2**31 - 1
 MAX_MAGNITUDE = 1e150  # a value beyond this has diverged
@@ -116,7 +116,7 @@ def make_spec(
     is_control: bool,
     user_rule: "UserRule | None" = None,
 ) -> AgentSpec:
-    """Check `options`, which the spec then owns. `params` are the engine's that are not keywords as they are."""
+    """Check `options`, which the spec then owns. `params` holds those that the class has worked out."""
     for family in RULES[rule_name].families if user_rule is None else ():
         for field in family.params:
             if field.key in params:

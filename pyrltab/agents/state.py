@@ -30,11 +30,8 @@ class AgentState(Core):
     _spaces: Spaces | None = None
 
     def __init__(self, spec: AgentSpec, seed: int | None) -> None:
-        self.seed, params = fresh_seed() if seed is None else seed, spec.params
-        if spec.user_rule is not None:
-            self.machine_code = spec.user_rule.machine_code(spec)  # it must outlive every call
-            params = params | {"function": self.machine_code.address}
-        self.configure(spec, params, self.seed)
+        self.seed = fresh_seed() if seed is None else seed
+        self.configure(spec, self.seed)
         if spec.grows:
             self.index, self._shared_parts = {}, dict[Any, Any]()
         if (spaces := fitting.declared_spaces(spec)) is not None:
@@ -114,6 +111,9 @@ class AgentState(Core):
             if getattr(spaces.states, "index_by_key", None) is not index:
                 index = dict(zip(spaces.states, itertools.count()))
                 spaces = spaces._replace(states=growing.StatesMet(index))
+        if (rule := self.spec.user_rule) is not None and n_actions != self.shape[1]:
+            self.machine_code = rule.machine_code(self.spec, n_actions)  # it must outlive every call
+            self.set_function(self.machine_code.address)
         self.install(arrays, n_states, n_actions, counters, index)
         self._spaces = spaces
 

@@ -62,7 +62,6 @@ typedef struct pyrltab_transition {
     double ratio;
     const double *random;
     const double *next_probabilities;
-    int64_t n_actions;
 } pyrltab_transition;
 
 #define PYRLTAB_AGENT_CAPSULE "pyrltab.agent"

@@ -1,4 +1,4 @@
-"""The C signatures of an environment's two functions and of a rule, and the check that a given function has one."""
+"""The C signatures of environments and rules, and the check that a given function has one."""
 
 import ctypes
 from ctypes import POINTER, c_double, c_int32, c_int64, c_void_p
@@ -115,5 +115,4 @@ class Transition(ctypes.Structure):
         *((name, c_int32) for name in ("terminated", "truncated", "first")),
         *((name, c_double) for name in ("probability", "ratio")),
         *((name, _DOUBLES) for name in ("random", "next_probabilities")),
-        ("n_actions", c_int64),
     )

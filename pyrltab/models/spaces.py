@@ -8,14 +8,17 @@ import numpy as np
 
 from pyrltab._typing import Bools
 from pyrltab.models import inputs
-from pyrltab.models.labels import Labels
+from pyrltab.models.labels import MAX_LABELS, Labels
 
 ANY_STATES = 'an agent with states="any" needs no list of states, and keeps a row for each one that it meets'
 
 
 def observation_labels(space: Any) -> Labels:
     try:
-        return space_labels(space, "observation")
+        labels = space_labels(space, "observation")
+        if len(labels) > MAX_LABELS:
+            raise OverflowError
+        return labels
     except (ValueError, OverflowError) as error:
         cause = "the observation space is too large to list" if isinstance(error, OverflowError) else error
         raise ValueError(f"{cause}. Otherwise, {ANY_STATES}") from None

@@ -70,10 +70,8 @@ def _overview(result: "SweepResult") -> tuple[str, list[str], list[list[str]]]:
     n_settings = int(is_distinct.sum())
     settings = f"{n_settings:,} settings x " if result.axes else ""
     runs = "up to " * bool((counts < result.runs).any()) + f"{result.runs:,} runs"
-    caption = (
-        f"SweepResult: {settings}{runs} of {'up to ' * (result.stopped is not None)}{result.x[-1]:,} {result.unit}. "
-        "Means over the whole run, with 95% intervals."
-    )
+    length = "up to " * (result.stopped is not None) + f"{result.x[-1]:,} {result.unit}"
+    caption = f"SweepResult: {settings}{runs} of {length}. Means over the whole run, with 95% intervals."
     scores = [result.score(metric) for metric in result.metrics]
     header = [*result.axes, *result.metrics] + ["diverged"] * bool(diverged.any())
     rows = []

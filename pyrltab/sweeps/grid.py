@@ -89,7 +89,8 @@ class Grid:
         ]
         if agents and envs:
             raise ValueError(
-                f"both the agent and the environment take {name!r}; write 'agent.{name}' or 'env.{name}' in the grid"
+                f"both the agent and the environment take {name!r}; "
+                f"write 'agent.{name}' or 'env.{name}' in the grid"
             )
         if not (agents or envs):
             known = dict.fromkeys(each for one in self.agents.values() for each in _hyperparameters(one))
@@ -101,8 +102,8 @@ class Grid:
             }
             kinds = " or ".join(dict.fromkeys(type(one).__name__ for one in self.agents.values()))
             raise ValueError(
-                f"{kinds} has no hyperparameter {key!r} to sweep; choose from {', '.join(known)}. To vary the "
-                "environment, pass its class, or a function that makes it from that keyword"
+                f"{kinds} has no hyperparameter {key!r} to sweep; choose from {', '.join(known)}. To vary "
+                "the environment, pass its class, or a function that makes it from that keyword"
             )
         for keys in agents or envs:
             if name in keys.values() or key in self.axes:

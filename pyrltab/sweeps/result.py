@@ -324,8 +324,8 @@ class SweepResult:
             )
         if self.stopped is not None and self.stopped.any() and metric in FLOWS:
             raise ValueError(
-                f"runs stopped at different times, so their {metric!r} cannot be ranked; compare run_steps, or "
-                "a metric of the table such as 'regret'"
+                f"runs stopped at different times, so their {metric!r} cannot be ranked; compare run_steps, "
+                "or a metric of the table such as 'regret'"
             )
         gammas, starts = np.ptp(self.groups.reshape(-1, 2), axis=0)
         if gammas and metric in DISCOUNTED:

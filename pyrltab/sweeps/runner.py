@@ -57,7 +57,7 @@ class ChunkResult(NamedTuple):
 
 
 class EnvSource:
-    """An environment, and the settings that run in it. If `draw` gives each run its own, `env` is the first's."""
+    """An environment and its settings. If `draw` gives each run its own, `env` is the first's."""
 
     def __init__(self, env: Any, draw: Draw | None, grows: bool, first_setting: int) -> None:
         self.env, self.draw, self.grows = environment(env, grows), draw, grows
@@ -78,7 +78,7 @@ class EnvSource:
         return environment(self.draw(seed), self.grows)
 
     def lender(self, env: Environment, is_shared: bool) -> Lender | None:
-        """Lends a stepped environment to one job at a time. One that `is_shared` has not had the run's seed."""
+        """Lends a stepped one to one job at a time. One that `is_shared` has not had the run's seed."""
         if not isinstance(env, Stepped):
             return None
         from pyrltab.models.restoring import EnvSnapshot

@@ -58,7 +58,7 @@ def layout(runner: SweepRunner) -> dict[str, tuple[tuple[int, ...], type]]:
 
 
 class PartialResult:
-    """`arrays` are shaped (settings, runs, ...). Where curves are not kept, `moments` has their statistics."""
+    """`arrays` are shaped (settings, runs, ...). `moments` stands in for curves that are not kept."""
 
     def __init__(self, runner: SweepRunner, runs: int) -> None:
         self.arrays: dict[str, Array] = {

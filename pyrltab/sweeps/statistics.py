@@ -84,8 +84,8 @@ def decompose(moments: Floats, exact: Any) -> BiasVariance:
 class Subtree(NamedTuple):
     """Runs are joined along one fixed binary tree: 0 with 1, 2 with 3, then those pairs, and so on.
 
-    So the bits of a statistic do not depend on how the runs were shared out. A range of runs is reduced to the
-    few whole subtrees that it holds, and a subtree is joined once its sibling arrives.
+    So the bits of a statistic do not depend on how the runs were shared out. A range of runs is reduced to
+    the few whole subtrees that it holds, and a subtree is joined once its sibling arrives.
     """
 
     setting: int

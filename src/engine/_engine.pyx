@@ -1,27 +1,19 @@
 """The learning engine. It is one C file, so that rules inline into drivers; each part is its own include."""
 
-cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.number cimport PyIndex_Check, PyNumber_Index
-from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetPointer, PyCapsule_New, PyCapsule_SetContext
-from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t, uintptr_t
-from libc.string cimport memcmp, memcpy, memmove, memset
+from libc.stdint cimport int64_t
 
-from agent cimport *
-from policies cimport *
-from portable cimport *
-from pyrltab.interface cimport *
-from runs cimport *
-from sampling cimport *
-from scalar cimport *
-from schedule cimport *
-from schedule_state cimport *
-from streams cimport *
+from agent cimport (
+    DIVERGED, EPISODE_TOO_LONG, OUT_OF_MEMORY, SIMULATOR_FAILED, SIMULATOR_REWARD, SIMULATOR_STATE,
+    TRUNCATED_AVERAGE, TRUNCATED_LATE,
+)
+from pyrltab.interface cimport (
+    PYRLTAB_BAD_ACTION, PYRLTAB_BAD_REWARD, PYRLTAB_BAD_STATE, PYRLTAB_CANNOT_TRUNCATE,
+    PYRLTAB_NO_LEGAL_ACTION,
+)
+from runs cimport MAX_LANES, MAX_LANE_ACTIONS
+from schedule cimport (
+    BY_EPISODE, BY_STEP, BY_VISIT, CONSTANT, EXPONENTIAL, LINEAR, NEVER, POLYNOMIAL, RECIPROCAL,
+)
 
 import numpy as np
 

@@ -1,5 +1,16 @@
 # A block is one vector's worth of runs. Pointers are kept as integers, so that they too can be vectors.
 
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
+
+from agent cimport Agent, Explorer, Rule
+from runs cimport MAX_LANE_ACTIONS, Run
+from schedule cimport BY_VISIT, EARLY_TICKS, POLYNOMIAL, Schedule
+from vector cimport (
+    WIDTH, bits_of, decayed, draw_from, each_word, less, load_one, load_two, mask, real, sign_bits, splat,
+    store_two, where, whole_part, word,
+)
+
+
 cdef struct Streams:
     word low
     word high

@@ -1,5 +1,18 @@
 # Each lane's policy over its row of values. An illegal action's value is -inf, so masks cost nothing here.
 
+from libc.float cimport DBL_MAX
+from libc.stdint cimport int64_t
+
+from agent cimport EPSILON_GREEDY_EXPLORER, Rule, has_state_values, needs_next_action
+from policies cimport fixed_policy_action
+from runs cimport MAX_LANE_ACTIONS
+from vector cimport (
+    WIDTH, at_most, count_if, each_word, epsilon_greedy_value, exceeds, first_bonus, larger, less, load_rows,
+    mask, product, real, same, sharpness_at, softmax_weight, splat, splat_word, unit, upper_bound, where,
+    where_word, word,
+)
+
+
 cdef struct Choice:
     word action
     real value
@@ -65,7 +78,9 @@ cdef inline void weigh_upper_bounds(const Block* block, int64_t width, real* wei
         weights[action] = where(at_most(top, weights[action]), splat(1.0), splat(0.0))
 
 
-cdef inline Choice choose_by_weight(Rule rule, Block* block, const LaneSpec* spec, int64_t width) noexcept nogil:
+cdef inline Choice choose_by_weight(
+    Rule rule, Block* block, const LaneSpec* spec, int64_t width
+) noexcept nogil:
     refresh(rule, block, block.rows, width)
     cdef real weights[MAX_LANE_ACTIONS]
     cdef Choice choice = Choice(splat_word(0), block.rows[0])

@@ -1,5 +1,18 @@
 # Moving a run between its agent and a lane. Whatever is rare is handed back to the single-run code.
 
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t
+
+cimport scalar
+from agent cimport (
+    DIVERGED, NO_STATE, Agent, PendingUpdate, Rule, ScheduleState, Stream, has_own_state, is_sane,
+)
+from runs cimport LaneBatch, Run, count_episode
+from sampling cimport sample_start
+from schedule cimport BY_EPISODE
+from schedule_state cimport tick
+from vector cimport each, each_word, word
+
+
 cdef inline void hold_nothing(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
     each_word(block.held)[lane] = address(spec.sink)
     each(block.step_size)[lane] = each(block.alpha.value)[lane]
@@ -13,7 +26,9 @@ cdef inline Stream stream_in(Streams* streams, int lane) noexcept nogil:
     return Stream(each_word(streams.low)[lane], each_word(streams.high)[lane])
 
 
-cdef inline void set_schedule(ScheduleStates* states, int lane, ScheduleState state, const void* by_visit) noexcept nogil:
+cdef inline void set_schedule(
+    ScheduleStates* states, int lane, ScheduleState state, const void* by_visit
+) noexcept nogil:
     each(states.ticks)[lane], each(states.value)[lane] = state.ticks, state.value
     each_word(states.by_visit)[lane] = address(by_visit)
 
@@ -158,7 +173,9 @@ cdef inline bint end_in_place(
     return True
 
 
-cdef inline bint close_in_place(Block* block, const LaneSpec* spec, const LaneBatch* batch, int lane) noexcept nogil:
+cdef inline bint close_in_place(
+    Block* block, const LaneSpec* spec, const LaneBatch* batch, int lane
+) noexcept nogil:
     """Close a point of a step budget in mid-episode without leaving the lane, if nothing else is due."""
     cdef Run* run = block.runs[lane]
     cdef int64_t steps = spec.clock - each_word(block.began)[lane]

@@ -2,21 +2,14 @@
 # here every block chooses its actions before any block reads its outcomes, so the chains overlap.
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-cimport scalar
-from agent cimport *
-from policies cimport fixed_policy_action
+from agent cimport Q_LEARNING_RULE, SARSA_RULE, TD_RULE, Agent, Rule
 from portable cimport lowest_bit
-from runs cimport *
-from sampling cimport Sampler, Slot, is_second, sample_start
-from schedule cimport *
-from schedule_state cimport tick
-from streams cimport standard_normal
-from vector cimport *
+from runs cimport MAX_LANES, LaneBatch, Run
+from schedule cimport BY_STEP, BY_VISIT
+from vector cimport WIDTH, each_word, load_rows, store_one
 
 include "block.pxi"
 include "choosing.pxi"

@@ -1,5 +1,17 @@
 # The one-step update of every lane's held step.
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uintptr_t
+
+from agent cimport UCB_EXPLORER, Rule, has_state_values, needs_next_action, uses_average, uses_double_q
+from runs cimport MAX_LANE_ACTIONS
+from schedule cimport BY_STEP, BY_VISIT
+from vector cimport (
+    WIDTH, each_word, larger, less, load_rows, magnitude, mask, mean_of_halves, nudged, product, real, same,
+    splat, splat_word, store_one, td_error, where, where_word, word,
+)
+
+
 cdef inline void update_held(Rule rule, Block* block, const LaneSpec* spec, real next_value) noexcept nogil:
     cdef real reward = block.reward, error
     if uses_average(rule):
@@ -44,7 +56,9 @@ cdef inline void learn_from_mean(Rule rule, Block* block, const LaneSpec* spec, 
     update_held(rule, block, spec, expected_value(block, spec, width))
 
 
-cdef inline void wait_for_action(Rule _rule, Block* _block, const LaneSpec* _spec, int64_t _width) noexcept nogil:
+cdef inline void wait_for_action(
+    Rule _rule, Block* _block, const LaneSpec* _spec, int64_t _width
+) noexcept nogil:
     """`act` makes the update, once it has chosen."""
 
 

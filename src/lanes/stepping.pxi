@@ -1,5 +1,16 @@
 # Sampling every lane's outcome from its table, as sampling.pxd does for one run.
 
+from libc.stdint cimport int64_t, uint32_t, uintptr_t
+
+from agent cimport Stream
+from sampling cimport Sampler, Slot, is_second
+from streams cimport standard_normal
+from vector cimport (
+    WIDTH, at_most, bits_of, each, each_word, from_bits, load_rows, load_two, mask, product, real, sign_bits,
+    splat_word, unit, where, where_word, whole_part, word,
+)
+
+
 cdef inline void find_slots(Block* block, const LaneSpec* spec, word pairs) noexcept nogil:
     cdef word index = pairs, spans
     cdef real span[2]

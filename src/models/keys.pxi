@@ -28,7 +28,7 @@ cpdef object as_key(object state):
         return tuple_key(state)
     if isinstance(state, (np.number, np.bool_, np.str_, np.bytes_)):
         return state.item()
-    if isinstance(state, np.ndarray) or (hasattr(type(state), "__array__") and not isinstance(state, np.generic)):
+    if hasattr(type(state), "__array__") and not isinstance(state, np.generic):
         return as_key(np.asarray(state).tolist())
     if isinstance(state, Mapping):
         return tuple(sorted(tuple_key(list(state.items())), key=name_order))
@@ -62,4 +62,6 @@ cdef object tuple_key(object parts):
 
 def name_order(tuple item):
     name = item[0]
-    return (0, name) if isinstance(name, str) else (1, name) if isinstance(name, (int, float)) else (2, repr(name))
+    if isinstance(name, str):
+        return 0, name
+    return (1, name) if isinstance(name, (int, float)) else (2, repr(name))

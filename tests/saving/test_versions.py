@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from catalogue import table
+from numpy.lib.recfunctions import repack_fields
+from saving_helpers import edit_contents
 
 import pyrltab as rl
 from pyrltab.io import archive
@@ -100,3 +102,27 @@ def test_an_old_policy_knows_its_action_and_its_log(later, name):
     assert (policy.action("in"), policy.action("out")) == ("yes", None)
     with pytest.warns(rl.SupportWarning, match="fitted to"):
         rl.estimate(log, policy, 1)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_todays_files_keep_the_keys_of_this_version(name, tmp_path):
+    """A key in the registry may be added, but one that is renamed would lose what old files hold."""
+    fed(AGENTS[name](), OPENING).save(tmp_path / "file")
+    old, new = archive.read(FOLDERS[-1] / f"{name}.rl"), archive.read(tmp_path / "file")
+    assert old.meta["progress"].keys() <= new.meta["progress"].keys()
+    for key, array in old.arrays.items():
+        assert set(array.dtype.names or ()) <= set(new.arrays[key].dtype.names or ())
+
+
+def test_what_a_file_lacks_takes_its_default_and_columns_go_by_name(tmp_path):
+    def as_if_older(meta, arrays):
+        del meta["progress"]["td_error"], meta["progress"]["reweighted"]
+        returns = arrays["learned/returns"][["last_episode", "spread", "visits"]]
+        arrays["learned/returns"] = repack_fields(returns)
+
+    agent = fed(AGENTS["monte-carlo"](), OPENING)
+    agent.save(tmp_path / "file")
+    edit_contents(tmp_path / "file", as_if_older)
+    loaded = rl.load(tmp_path / "file")
+    assert np.isnan(loaded.last_td_error)
+    np.testing.assert_array_equal(fed(loaded, REST).standard_errors, fed(agent, REST).standard_errors)

@@ -1,5 +1,16 @@
 # Many runs on one thread: each starts as a copy of a template, and leaves a curve of each metric asked for.
 
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport NAN, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
+from libc.string cimport memcpy
+
+from agent cimport DIVERGED, NO_FAULT, NO_STATE, OPEN_TABLE, Agent, PendingUpdate
+from runs cimport MAX_LANES, LaneBatch, Run, RunLanes, Tally
+from schedule_state cimport advance
+
+
 cdef int64_t CELLS_PER_SLICE = 1 << 24
 
 
@@ -41,7 +52,8 @@ cdef class Batch:
     cdef readonly int64_t work_done  # steps or episodes, whichever the budget counts
 
     def __cinit__(
-        self, list templates not None, seeds, edges, bint by_episodes, int64_t stable_steps, dict outputs not None
+        self, list templates not None, seeds, edges, bint by_episodes, int64_t stable_steps,
+        dict outputs not None,
     ):
         """`edges` holds 0 and then the steps or episodes done at each point."""
         cdef RunTemplate template, first = templates[0]
@@ -189,7 +201,8 @@ cdef class Batch:
     cdef bint move_on(self, Run* run) noexcept nogil:
         """Close the point if it is due, and the job if it is over. Returns whether the run has a job."""
         cdef Agent* agent = run.agent
-        if agent.fault == NO_FAULT and run.points_left > 0 and (run.steps_left == 0 or run.episodes_left == 0):
+        cdef bint is_due = run.steps_left == 0 or run.episodes_left == 0
+        if agent.fault == NO_FAULT and run.points_left > 0 and is_due:
             close_point(<void*>self, run)
         if agent.fault == NO_FAULT and run.points_left > 0:
             return True

@@ -1,5 +1,11 @@
 # The history of one call of `learn`, in bounded memory.
 
+from libc.stdint cimport int64_t
+
+from portable cimport rarely
+from runs cimport Tally
+
+
 # Each episode's return and length or, once those no longer fit, their means over blocks of episodes.
 cdef struct Curve:
     double* returns

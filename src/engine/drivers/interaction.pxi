@@ -1,5 +1,15 @@
 # The driver that acts in a table or a simulator.
 
+from libc.stdint cimport int32_t, int64_t
+
+from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, Stream
+from portable cimport prefetch, rarely
+from runs cimport Run, count_episode
+from sampling cimport Sample, Sampler, Slot, outcome_in, sample_outcome, sample_start
+from scalar cimport unit
+from streams cimport draw, standard_normal
+
+
 cdef struct Task:
     Run* run
     Simulator* simulator  # NULL: the run has a sampler
@@ -81,7 +91,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
                 prefetch_outcomes(sampler, agent, step.state)
             step.action = choose(rule, agent, step.state, draw(&acting))
             if watched and task.recording != NULL:
-                step.behavior = acting_probability(agent, step.state, step.action)
+                step.behavior = acting_probability(agent.rule, agent, step.state, step.action)
             if not simulated:
                 step_table(sampler, pair_of(agent, step.state, step.action), &world, &step)
             elif not step_simulator(agent, task.simulator, &world, &step, &truncated):

@@ -1,5 +1,12 @@
 # The driver behind `learn`.
 
+from libc.stdint cimport int64_t
+
+from agent cimport NO_STATE, Agent
+from runs cimport Run
+from schedule_state cimport advance
+
+
 cdef class LearnCall:
     """One call of `learn`. Python advances it in slices, between which it can be interrupted."""
 

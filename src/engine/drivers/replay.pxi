@@ -1,5 +1,11 @@
 # The driver that feeds a rule from a log.
 
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from agent cimport NO_FAULT, Agent, Greedy, Rule, Step, is_one_step, reads_top
+from portable cimport prefetch, rarely
+
+
 cdef struct LogColumns:
     int32_t* state
     int32_t* action
@@ -31,7 +37,9 @@ cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogi
         prefetch(agent.greedy + state)
 
 
-cdef inline void replay_by(Rule rule, Agent* agent, LogColumns log, int64_t first, int64_t stop) noexcept nogil:
+cdef inline void replay_by(
+    Rule rule, Agent* agent, LogColumns log, int64_t first, int64_t stop
+) noexcept nogil:
     cdef int64_t row
     cdef Step step
     cdef bint outgrows_cache = count_cells(agent) > 1 << 16

@@ -1,5 +1,17 @@
 # Calling an environment that is a pair of functions, and checking what it answers.
 
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from agent cimport NO_STATE, SIMULATOR_FAILED, SIMULATOR_REWARD, SIMULATOR_STATE, Agent, Step, Stream
+from portable cimport rarely
+from pyrltab.interface cimport (
+    PYRLTAB_CONTINUE, PYRLTAB_TERMINATED, PYRLTAB_TRUNCATED, pyrltab_reset, pyrltab_step,
+)
+from scalar cimport unit
+from streams cimport draw
+
+
 cdef struct Simulator:
     pyrltab_reset reset
     pyrltab_step step

@@ -1,5 +1,11 @@
 # Noticing that the greedy policy has stopped changing.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport Agent
+from streams cimport split_mix
+
+
 cdef enum:
     STABILITY_LOOKS = 16  # in each span
 

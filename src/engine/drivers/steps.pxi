@@ -1,5 +1,14 @@
 # What every driver does with a step.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, reads_probability
+from portable cimport rarely
+from schedule cimport BY_EPISODE, BY_STEP
+from schedule_state cimport advance
+from streams cimport seed_stream
+
+
 cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     """Learn from one step. Returns false, having changed nothing, if the rule cannot take it."""
     cdef Step rated
@@ -7,9 +16,10 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
         return observe_by_own_rule(agent, step)
     if not reserve_by(rule, agent):
         return False
-    if reads_probability(rule) and agent.needs_probability and step.behavior == 0.0:
+    if reads_probability(rule):
         rated = step[0]
-        rated.behavior = acting_probability(agent, step.state, step.action)
+        if agent.needs_probability and step.behavior == 0.0:
+            rated.behavior = acting_probability(rule, agent, step.state, step.action)
         step = &rated
     if rarely(agent.ticks_each_step):
         count_choice(agent, step.state, step.action)

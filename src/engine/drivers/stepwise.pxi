@@ -1,5 +1,24 @@
 # act and update for callers who own the loop. Python and the C interface share these checks.
 
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetContext
+from cpython.ref cimport Py_DECREF
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from agent cimport (
+    ANY_RULE, DIVERGED, NO_FAULT, NO_STATE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, Agent, Fault,
+    Step,
+)
+from policies cimport count_legal
+from portable cimport claim, rarely, release
+from pyrltab.interface cimport (
+    PYRLTAB_BAD_ACTION, PYRLTAB_BAD_REWARD, PYRLTAB_BAD_STATE, PYRLTAB_BUSY, PYRLTAB_CANNOT_TRUNCATE,
+    PYRLTAB_DIVERGED, PYRLTAB_NO_LEGAL_ACTION, PYRLTAB_OUT_OF_MEMORY, PYRLTAB_RULE_FAILED,
+)
+from streams cimport draw
+
+
 cdef inline bint is_state(const Agent* agent, int64_t state) noexcept nogil:
     return <uint64_t>state < <uint64_t>agent.n_states
 
@@ -93,6 +112,7 @@ cdef class Stepwise:
 
     cdef public Core _core
 
+    @cython.final
     cdef inline Core entered(self):
         if self._core is None:
             raise TypeError(f"{type(self).__name__}.__init__ must call super().__init__")
@@ -107,26 +127,25 @@ cdef class Stepwise:
         """
         cdef Core core = self.entered()
         cdef Agent* agent = &core.agent
-        cdef int64_t action, index, known = agent.n_states
+        cdef int64_t index, action = -1, known = agent.n_states
         try:
             if greedy and not core.spec.is_control:
                 raise ValueError(f"{core.spec.name} follows a given policy, and has no greedy action")
             if greedy and legal is None and core.index is not None:
-                return best_action(agent, core.row_of(state))
-            index = core.index_of_state(state)
+                index = core.row_of(state)
+            else:
+                index = core.index_of_state(state)
             if legal is not None and is_state(agent, index):
                 core.set_mask(index, legal, False)
-            if greedy and is_state(agent, index) and count_legal(agent, index) > 0:
-                return best_action(agent, index)
-            action = checked_action(agent, index)
+            if greedy and <uint64_t>index < <uint64_t>agent.capacity and count_legal(agent, index) > 0:
+                action = best_action(agent, index)
+            else:
+                action = checked_action(agent, index)
             if action < 0:
                 core.refuse(REFUSALS[action], index, 0, 0.0, 0)
-            return action
-        except BaseException:
-            core.forget_states_after(known)
-            raise
         finally:
-            release(&agent.busy)
+            core.leave(known if action < 0 else agent.n_states)
+        return action
 
     def update(
         self, state, action, double reward, next_state, bint terminated, bint truncated=False, *,
@@ -156,12 +175,8 @@ cdef class Stepwise:
                 core.refuse(REFUSALS[code], place, step.action, reward, step.next_state)
             if next_legal is not None and not terminated:
                 core.set_mask(step.next_state, next_legal, truncated)
-        except BaseException:
-            core.forget_states_after(known)
-            raise
-        else:
-            agent.in_world = False
+            known, agent.in_world = agent.n_states, False
             learn_given_row(agent, &step)
             core.raise_fault()
         finally:
-            release(&agent.busy)
+            core.leave(known)

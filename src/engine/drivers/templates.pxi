@@ -1,5 +1,12 @@
 # What a sweep's runs start from, and how an agent is reset to it.
 
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from agent cimport Agent
+from sampling cimport Sampler
+
+
 cdef struct Setup:
     const Agent* template
     const Regions* regions

@@ -1,5 +1,16 @@
 # The three kinds of environment as a driver sees them.
 
+from cpython.number cimport PyIndex_Check, PyNumber_Index
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t, uintptr_t
+from libc.string cimport memcpy
+
+from agent cimport NO_FAULT
+from pyrltab.interface cimport (
+    PYRLTAB_CONTINUE, PYRLTAB_TERMINATED, PYRLTAB_TRUNCATED, pyrltab_reset, pyrltab_step,
+)
+from sampling cimport Sampler
+
+
 cdef class World:
     cdef const Sampler* sampler
     cdef Simulator* simulator
@@ -84,7 +95,7 @@ cdef class PythonWorld(World):
             try:
                 state = observation if type(observation) is int else PyNumber_Index(observation)
             except OverflowError:
-                raise ValueError(f"the environment returned state {observation}, which is out of range") from None
+                raise ValueError(f"the environment returned {observation}, which is out of range") from None
         else:
             raise TypeError(
                 f"the environment returned {observation!r}, which is not an integer state; an agent with "

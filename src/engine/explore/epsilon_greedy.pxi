@@ -1,5 +1,14 @@
 # Any legal action with probability epsilon, and otherwise one of the best.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport TABLE, TRACED_TABLE, Agent, Greedy, Storage
+from policies cimport any_legal, count_legal, nth_legal
+from portable cimport rarely, usually
+from scalar cimport epsilon_greedy_value, unit
+from streams cimport below
+
+
 cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int64_t skip) noexcept nogil:
     cdef int64_t rank, last = count_legal(agent, state) - 1
     for rank in range(last):
@@ -18,16 +27,25 @@ cdef inline int64_t epsilon_greedy_action(
         return any_legal(agent, state, bits)
     if storage == TABLE:
         greedy = agent.greedy + state
+    elif storage == TRACED_TABLE:
+        scanned = greedy_of(storage, agent, state)
+    elif usually(is_only_best(agent, state, agent.last_best[state])):
+        # The processor goes ahead with this action, and need not wait for the row.
+        return agent.last_best[state]
     else:
         scanned = greedy_of(storage, agent, state)
+        agent.last_best[state] = scanned.action[0]
     if rarely(greedy.ties > 2):
         return nth_tied_action(agent, state, greedy.top, below(bits, greedy.ties))
     return greedy.action[below(bits, 2)]
 
 
-cdef inline double share_of(const Agent* agent, int64_t state, const Greedy* greedy, double value) noexcept nogil:
+cdef inline double share_of(
+    const Agent* agent, int64_t state, const Greedy* greedy, double value
+) noexcept nogil:
     cdef double epsilon = exploration_at(agent, state)
-    return epsilon / count_legal(agent, state) + ((1.0 - epsilon) / greedy.ties if value == greedy.top else 0.0)
+    cdef double as_best = (1.0 - epsilon) / greedy.ties if value == greedy.top else 0.0
+    return epsilon / count_legal(agent, state) + as_best
 
 
 cdef inline void weigh_epsilon_greedy(Storage storage, Agent* agent, int64_t state) noexcept nogil:
@@ -42,6 +60,8 @@ cdef inline double epsilon_greedy_probability(
 ) noexcept nogil:
     if storage == TRACED_TABLE:
         return probability_by_weight(storage, agent, state, action)
+    if storage == TABLE and usually(agent.greedy != NULL):
+        return share_of(agent, state, agent.greedy + state, action_value(storage, agent, state, action))
     cdef Greedy greedy = greedy_of(storage, agent, state)
     return share_of(agent, state, &greedy, action_value(storage, agent, state, action))
 

@@ -1,5 +1,12 @@
 # A policy that is given. The target is the one being valued, and the behaviour the one that acts.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport Agent, Step, Storage
+from policies cimport count_legal, fixed_policy_action, nth_legal
+from portable cimport usually
+
+
 cdef inline double target_probability(const Agent* agent, int64_t state, int64_t action) noexcept nogil:
     if agent.target == NULL:
         return 1.0 / count_legal(agent, state)
@@ -25,7 +32,9 @@ cdef inline void weigh_fixed(Storage _storage, Agent* agent, int64_t state) noex
         agent.action_weights[rank] = target_probability(agent, state, nth_legal(agent, state, rank))
 
 
-cdef inline double fixed_probability(Storage _storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline double fixed_probability(
+    Storage _storage, Agent* agent, int64_t state, int64_t action
+) noexcept nogil:
     if agent.behavior == NULL:
         return target_probability(agent, state, action)
     return agent.behavior[pair_of(agent, state, action)]

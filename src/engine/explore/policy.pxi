@@ -1,5 +1,15 @@
 # The policy that an agent follows, whichever explorer gives it: its actions, probabilities and expectations.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport ANY_RULE, FIXED_EXPLORER, Agent, Explorer, Rule, Storage, has_state_values, storage_of
+from policies cimport count_legal, nth_legal
+from portable cimport rarely, usually
+from scalar cimport unit
+from schedule cimport BY_STEP
+from schedule_state cimport advance
+
+
 cdef inline double exploration_at(const Agent* agent, int64_t state) noexcept nogil:
     """Epsilon, the temperature or UCB's c."""
     if usually(agent.explore_by_state == NULL):
@@ -14,7 +24,8 @@ cdef inline int64_t choose(Rule rule, Agent* agent, int64_t state, uint64_t bits
     cdef int64_t action = forced_action_by(rule, agent, state, bits)
     if action >= 0:
         return action
-    return choose_by(FIXED_EXPLORER if has_state_values(rule) else agent.explorer, storage_of(rule), agent, state, bits)
+    cdef Explorer explorer = FIXED_EXPLORER if has_state_values(rule) else agent.explorer
+    return choose_by(explorer, storage_of(rule), agent, state, bits)
 
 
 cdef inline int64_t choose_by_own_rule(Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
@@ -22,10 +33,10 @@ cdef inline int64_t choose_by_own_rule(Agent* agent, int64_t state, uint64_t bit
     return action if action >= 0 else choose_by(agent.explorer, agent.storage, agent, state, bits)
 
 
-cdef inline double acting_probability(Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline double acting_probability(Rule rule, Agent* agent, int64_t state, int64_t action) noexcept nogil:
     """The probability that `choose` gives this legal action."""
-    cdef double forced = forced_probability(agent, state, action)
-    return forced if forced >= 0.0 else probability_by(agent.explorer, agent.storage, agent, state, action)
+    cdef double forced = forced_probability_by(rule, agent, state, action)
+    return forced if forced >= 0.0 else probability_by(agent.explorer, storage_of(rule), agent, state, action)
 
 
 cdef inline double expected_action_value(Storage storage, Agent* agent, int64_t state) noexcept nogil:
@@ -53,7 +64,7 @@ cdef inline void count_choice(Agent* agent, int64_t state, int64_t action) noexc
 # What follows from an explorer's weights, for those that have no quicker way.
 
 cdef double weigh(Agent* agent, int64_t state) noexcept nogil:
-    """Put each legal action's weight under the policy being valued in `action_weights`, and return their sum."""
+    """Fill `action_weights` for the policy being valued, and return their sum."""
     cdef int64_t rank
     cdef double total = 0.0
     weigh_by(agent.explorer, agent.storage, agent, state)
@@ -71,7 +82,9 @@ cdef int64_t action_by_weight(Storage _storage, Agent* agent, int64_t state, uin
     return nth_legal(agent, state, chosen)
 
 
-cdef double probability_by_weight(Storage _storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef double probability_by_weight(
+    Storage _storage, Agent* agent, int64_t state, int64_t action
+) noexcept nogil:
     cdef double total = weigh(agent, state)
     cdef int64_t rank = 0
     while rank < action and nth_legal(agent, state, rank) != action:

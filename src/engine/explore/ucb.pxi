@@ -1,5 +1,13 @@
 # An untried action if there is one, and otherwise the highest Q + c sqrt(ln N(s) / N(s, a)).
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport TABLE, TRACED_TABLE, Agent, Storage
+from policies cimport count_legal, nth_legal
+from scalar cimport first_bonus, upper_bound
+
+
 cdef inline int64_t weigh_upper_bounds(Storage storage, Agent* agent, int64_t state) noexcept nogil:
     """Returns the action with the highest bound, or -1 if there is a tie."""
     cdef int64_t rank, action, best = -1, ties = 0, n = count_legal(agent, state)

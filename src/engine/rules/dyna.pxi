@@ -1,5 +1,13 @@
 # Dyna-Q and Dyna-Q+. Sutton and Barto, sections 8.2 and 8.3.
 
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+
+from agent cimport Q_LEARNING_RULE, Agent, Outcome, PendingUpdate, Rule, Step, Stream
+from policies cimport count_legal, nth_legal
+from streams cimport draw
+
+
 cdef inline void imagine_untried(Agent* agent, int64_t state) noexcept nogil:
     """Dyna-Q+ plans with a visited state's untried actions too, as if they led back and paid nothing."""
     cdef int64_t rank, action

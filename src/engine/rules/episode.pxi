@@ -1,5 +1,12 @@
 # The open episode's steps, kept for the rules that look back over them.
 
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memmove
+
+from agent cimport EPISODE_TOO_LONG, Agent, EpisodeStep, episode_family
+from portable cimport rarely
+
+
 cdef enum:
     MAX_EPISODE_STEPS = 1 << 25
     CIRCLING_STEPS = 100_000

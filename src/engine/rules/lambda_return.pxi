@@ -1,5 +1,10 @@
 # The offline lambda-return. Sutton and Barto, section 12.1.
 
+from libc.stdint cimport int64_t
+
+from agent cimport Agent, EpisodeStep, Rule, Step, Storage, storage_of
+
+
 cdef void learn_lambda_returns(Storage storage, Agent* agent, double last_value) noexcept nogil:
     """G = r + gamma ((1 - lambda) V' + lambda G'), with each step's ratio applied where it is taken.
 

@@ -1,5 +1,13 @@
 # A planner's model: for each pair, the outcomes seen, how often, and their mean rewards.
 
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+
+from agent cimport MODEL_COUNTS, MODEL_LAST, OUT_OF_MEMORY, Agent, Outcome, PairModel, Step, model_family
+from portable cimport rarely
+from scalar cimport low_unit
+from streams cimport below
+
+
 cdef enum:
     LEFT_TO_CHANCE = 2  # this many surprises in a row are chance, and not a change
     RECENT_VISITS = 100
@@ -59,7 +67,10 @@ cdef void forget_stale(Agent* agent, const Step* step) noexcept nogil:
     if model.kind == MODEL_LAST:
         forget_outcome(agent, known)
     elif model.surprises[pair] < LEFT_TO_CHANCE:
-        if last.next_state == step.next_state and last.reward == step.reward and last.terminated == step.terminated:
+        if (
+            last.next_state == step.next_state and last.reward == step.reward
+            and last.terminated == step.terminated
+        ):
             model.surprises[pair] = 0
             return
         model.surprises[pair] += 1

@@ -1,6 +1,13 @@
 # Monte Carlo. Sutton and Barto, chapter 5. When an episode ends, a backward pass turns each step's reward
 # into its return and its ratio into its weight; a forward pass then applies them.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport TRUNCATED_AVERAGE, Agent, EpisodeStep, ReturnStats, Rule, Step, Storage, storage_of
+from policies cimport any_legal, count_legal
+from scalar cimport nudged
+
+
 cdef inline void find_returns(Agent* agent, double last_value) noexcept nogil:
     """G = r + gamma G'. An action value's weight leaves out the ratio of its own action."""
     cdef double gamma = agent.gamma, total = last_value, weight = 1.0, later

@@ -4,6 +4,11 @@
 # step to the end of the part; its recent part is one running sum. When the older part runs out, the recent
 # one is summed backward and takes its place. Nothing is ever subtracted or divided, so errors do not grow.
 
+from libc.stdint cimport int64_t
+
+from agent cimport NO_STATE, Agent, EpisodeStep, PendingUpdate, Rule, Step, Storage, storage_of, window_family
+
+
 cdef inline void widen_window(
     Agent* agent, int64_t state, int64_t action, double reward, double ratio
 ) noexcept nogil:
@@ -38,7 +43,8 @@ cdef inline void learn_oldest(Storage storage, Agent* agent, double last_value) 
     if agent.episode.oldest >= agent.episode.n_summed:
         sum_window(agent)
     cdef const EpisodeStep* step = agent.episode.steps + agent.episode.oldest
-    cdef double target = step.reward + step.discount * (window.recent_sum + window.recent_discount * last_value)
+    cdef double rest = window.recent_sum + window.recent_discount * last_value
+    cdef double target = step.reward + step.discount * rest
     agent.episode.oldest += 1
     move_toward(storage, agent, step.state, step.action, target, step.ratio * window.recent_ratio)
 

@@ -8,6 +8,19 @@
 #
 # The differential rules (10.3) are SARSA and Q-learning with gamma = 1 and the average reward taken off.
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from agent cimport (
+    NO_STATE, Agent, PendingUpdate, Rule, Step, has_state_values, needs_next_action, storage_of, uses_average,
+    uses_double_q,
+)
+from policies cimport count_legal, nth_legal
+from portable cimport rarely
+from scalar cimport mean_of_halves, nudged, td_error
+from streams cimport draw
+
+
 cdef inline double next_state_value(
     Rule rule, Agent* agent, const PendingUpdate* _pending, int64_t state
 ) noexcept nogil:

@@ -1,4 +1,11 @@
-# Prioritized sweeping. Sutton and Barto, section 8.4. Its queue is a binary heap that knows where each pair is.
+# Prioritized sweeping. Sutton and Barto, section 8.4. Its queue is a heap that knows where each pair is.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from agent cimport TABLE, Agent, Outcome, Rule, Step
+from scalar cimport td_error
+
 
 cdef inline bint goes_before(const Agent* agent, int64_t pair, int64_t other) noexcept nogil:
     """A total order, so that results do not depend on how the heap was laid out."""

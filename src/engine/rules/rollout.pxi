@@ -1,5 +1,10 @@
 # Sampled evaluation learns nothing. It notes each episode's discounted return, and how the episode ended.
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport Agent, Rule, Step
+
+
 cdef inline void end_rollout(Agent* agent, bint truncated) noexcept nogil:
     agent.rollout.returns[agent.episodes] = agent.rollout.total
     agent.rollout.truncations[agent.episodes] = truncated

@@ -1,6 +1,16 @@
 # TD(lambda), SARSA(lambda), their true online forms, and Watkins's Q(lambda).
 # Sutton and Barto, sections 12.2, 12.5, 12.7 and 12.10. values/traces.pxi keeps the traces.
 
+from libc.stdint cimport int64_t
+
+from agent cimport (
+    NO_STATE, Q_LAMBDA_RULE, TRACED_TABLE, TRACE_ACCUMULATING, TRACE_DUTCH, Agent, PendingUpdate, Rule, Step,
+    storage_of, traces_family,
+)
+from portable cimport rarely
+from scalar cimport td_error
+
+
 cdef inline void clear_traces(Agent* agent) noexcept nogil:
     decay_traces(agent, 0.0)
     agent.traces.decay = 1.0
@@ -17,7 +27,8 @@ cdef inline void learn_with_traces(
 
     cdef double value = cell_value(TRACED_TABLE, agent, cell), correction = 0.0
     cdef double error = td_error(step.reward, agent.gamma, next_value, value)
-    cdef double alpha = take_step_size(agent, cell), one = 1.0 / traces.scale, scaled = traces.cells[cell].scaled
+    cdef double alpha = take_step_size(agent, cell), one = 1.0 / traces.scale
+    cdef double scaled = traces.cells[cell].scaled
     if not accepts(agent, step.state, error * ratio):
         return
     agent.td_error = error

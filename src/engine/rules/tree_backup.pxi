@@ -1,5 +1,10 @@
 # n-step tree backup, for the greedy policy. Sutton and Barto, section 7.5.
 
+from libc.stdint cimport int64_t
+
+from agent cimport NO_STATE, Agent, EpisodeStep, Rule, Step, Storage, storage_of
+
+
 cdef inline void back_up_oldest(Storage storage, Agent* agent, int64_t state) noexcept nogil:
     """G = r + gamma ((1 - pi) max Q + pi G'), where pi is the greedy policy's chance of the next action.
 

@@ -1,5 +1,14 @@
 # Finding the memory of NumPy arrays, and reading schedules.
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from agent cimport OUT_OF_MEMORY, Agent
+from scalar cimport exp_of_negative, log_of_positive
+from schedule cimport EARLY_TICKS, POLYNOMIAL, Schedule
+
+
 cdef enum:
     MAX_REGIONS = 32
 

@@ -1,5 +1,24 @@
 # An agent's state as Python holds it. pyrltab/agents/state.py adds the methods that this class calls.
 
+cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.number cimport PyNumber_Index
+from cpython.pycapsule cimport PyCapsule_New, PyCapsule_SetContext
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t, uintptr_t
+from libc.string cimport memcmp, memcpy
+
+from agent cimport (
+    NO_FAULT, OPEN_TABLE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, Agent, Fault, ScheduleState,
+    storage_of, uses_user,
+)
+from portable cimport claim, rarely, release
+from pyrltab.interface cimport PYRLTAB_AGENT_CAPSULE, PYRLTAB_INTERFACE_VERSION, pyrltab_agent
+from scalar cimport td_error
+from schedule cimport BY_STEP, BY_VISIT
+
+
 cdef class Core:
     cdef Agent agent
     cdef Regions regions
@@ -16,13 +35,13 @@ cdef class Core:
         self.arrays = {}
         self.agent.owner = <void*>self
 
-    def configure(self, spec, dict params, uint64_t seed):
+    def configure(self, spec, uint64_t seed):
         """Become an agent that has seen nothing, and has no table yet."""
         cdef Agent* agent = &self.agent
         self.spec = spec
         agent.rule, agent.explorer = RULE_NUMBERS[spec.rule_name], EXPLORER_NUMBERS[spec.explorer_name]
         agent.storage = storage_of(agent.rule)
-        set_params(agent, params)
+        set_params(agent, spec.params)
         agent.alpha_schedule, agent.explore_schedule = read_schedule(spec.alpha), read_schedule(spec.explore)
         restart(agent, seed)
 
@@ -33,10 +52,10 @@ cdef class Core:
         cdef int64_t state
         if counters is not None:
             set_counters(&agent, counters)
-        bind_arrays(&agent, arrays)
-        find_regions(arrays, &regions)
         agent.n_states = agent.capacity = len(arrays["values"])
         agent.n_actions = n_actions
+        bind_arrays(&agent, arrays)
+        find_regions(arrays, &regions)
         agent.ticks_each_step = (
             agent.explore_schedule.clock in (BY_STEP, BY_VISIT) or counts_choices(agent.explorer)
         )
@@ -50,10 +69,14 @@ cdef class Core:
 
     def set_constant(self, bint is_alpha, given):
         """Put a constant in the place of alpha's schedule, or exploration's."""
+        cdef ScheduleState state = ScheduleState(0.0, given.start)
         if is_alpha:
-            self.agent.alpha_schedule, self.agent.alpha = read_schedule(given), ScheduleState(0.0, given.start)
+            self.agent.alpha_schedule, self.agent.alpha = read_schedule(given), state
         else:
-            self.agent.explore_schedule, self.agent.explore = read_schedule(given), ScheduleState(0.0, given.start)
+            self.agent.explore_schedule, self.agent.explore = read_schedule(given), state
+
+    def set_function(self, uint64_t address):
+        self.agent.user.function = address
 
     def expect_short_episodes(self, bint value):
         self.agent.expects_short_episodes = value
@@ -78,9 +101,11 @@ cdef class Core:
     def in_world(self):
         return self.agent.in_world
 
+    @cython.final
     cdef inline bint runs_in_python(self) noexcept nogil:
         return uses_user(self.agent.rule) and self.agent.user.function == 0
 
+    @cython.final
     cdef inline int64_t index_of(self, object value, str kind) except? -1:
         """An integer as it is, and a label by its index."""
         try:
@@ -88,6 +113,7 @@ cdef class Core:
         except (TypeError, OverflowError):
             return self.index_of_label(value, kind)
 
+    @cython.final
     cdef inline int64_t index_of_state(self, object state) except? -1:
         """A table that grows adds the state, if it is new."""
         if self.index is None:
@@ -104,13 +130,16 @@ cdef class Core:
             row = find_state(self.index, as_key(state))
         return row if row >= 0 else self.agent.n_states
 
-    cdef int forget_states_after(self, int64_t count) except -1:
-        """Take back the states that a refused call has added."""
-        while self.index is not None and self.agent.n_states > count:
+    @cython.final
+    cdef inline int leave(self, int64_t n_states) except -1:
+        """Undo `enter`, and take back the states past that many, which a refused call has added."""
+        while rarely(self.agent.n_states > n_states) and self.index is not None:
             self.index.popitem()
             self.agent.n_states -= 1
+        release(&self.agent.busy)
         return 0
 
+    @cython.final
     cdef inline int enter(self) except -1:
         if rarely(not claim(&self.agent.busy)):
             raise RuntimeError(
@@ -118,6 +147,7 @@ cdef class Core:
             )
         return 0
 
+    @cython.final
     cdef inline int raise_fault(self) except -1:
         cdef Fault fault = self.agent.fault
         if rarely(fault != NO_FAULT):

@@ -1,5 +1,14 @@
 # The best actions of a state, and the summaries that spare most steps a look at its row.
 
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t
+
+from agent cimport TABLE, TRACED_TABLE, Agent, Greedy, Storage
+from policies cimport count_legal, nth_legal
+from portable cimport usually
+from scalar cimport larger
+
+
 cdef inline Greedy scan(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
     """Summarise a state's legal actions. A state that has none is a dead end."""
     cdef Greedy greedy
@@ -47,6 +56,22 @@ cdef inline Greedy greedy_of(Storage storage, const Agent* agent, int64_t state)
     return scan(TABLE, agent, state)
 
 
+cdef inline int64_t count_below(const Agent* agent, int64_t state, double level) noexcept nogil:
+    cdef const double* row = agent.values + pair_of(agent, state, 0)
+    cdef int64_t action, count = 0
+    for action in range(agent.n_actions):
+        count += row[action] < level
+    return count
+
+
+cdef inline bint is_only_best(const Agent* agent, int64_t state, int64_t action) noexcept nogil:
+    """It may say no for an illegal pair's sake, but never says yes wrongly."""
+    cdef int64_t pair = pair_of(agent, state, action)
+    if count_below(agent, state, agent.values[pair]) != agent.n_actions - 1:
+        return False
+    return agent.legal == NULL or agent.legal[pair]
+
+
 cdef inline double top_of(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
     if storage == TRACED_TABLE:
         return greedy_of(storage, agent, state).top
@@ -59,7 +84,9 @@ cdef inline double top_of(Storage storage, const Agent* agent, int64_t state) no
     return top
 
 
-cdef inline void store_and_summarise(Agent* agent, int64_t state, int64_t action, double value) noexcept nogil:
+cdef inline void store_and_summarise(
+    Agent* agent, int64_t state, int64_t action, double value
+) noexcept nogil:
     """Most writes leave the greedy action as it was."""
     cdef double* cell = agent.values + pair_of(agent, state, action)
     cdef Greedy* greedy = agent.greedy + state
@@ -80,7 +107,9 @@ cdef inline bint nearly_top(double value, double top) noexcept nogil:
     return top - value <= 1e-10 * max(1.0, fabs(top))
 
 
-cdef inline double greedy_share(Storage storage, const Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline double greedy_share(
+    Storage storage, const Agent* agent, int64_t state, int64_t action
+) noexcept nogil:
     """The probability of an action under the greedy policy, which splits ties evenly."""
     cdef Greedy greedy = greedy_of(storage, agent, state)
     cdef int64_t rank, ties = 0

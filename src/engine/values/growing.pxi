@@ -1,5 +1,10 @@
 # A table that grows: a dict gives each state that has been met its row.
 
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+
+
 cdef inline int64_t find_state(dict index, object state) except -2:
     """The row of a state, if it is here in this very form, or -1."""
     cdef PyObject* row

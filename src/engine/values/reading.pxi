@@ -1,6 +1,13 @@
 # Copying out what an agent has learned, for the states from `first` up to `stop`.
 # Reading changes nothing, so it cannot change a result.
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from agent cimport FIXED_EXPLORER, TRACE_DUTCH, Agent
+from policies cimport count_legal, nth_legal
+
+
 cdef inline double state_estimate(Agent* agent, int64_t state) noexcept nogil:
     """What `agent.v` shows. It reads no greedy summary, since lanes do not keep them."""
     if not agent.has_action_values:
@@ -40,10 +47,13 @@ cdef void read_probabilities(Agent* agent, int64_t state, bint acting, double* o
     """Of each action, under the policy that acts or the one being valued. `out` holds zeros."""
     cdef int64_t rank, action
     cdef double total = weigh(agent, state)
-    cdef bint differs = acting and (agent.behavior != NULL or forced_probability(agent, state, 0) >= 0.0)
+    cdef bint differs = agent.behavior != NULL or forced_probability_by(agent.rule, agent, state, 0) >= 0.0
     for rank in range(count_legal(agent, state)):
         action = nth_legal(agent, state, rank)
-        out[action] = acting_probability(agent, state, action) if differs else agent.action_weights[rank] / total
+        if acting and differs:
+            out[action] = acting_probability(agent.rule, agent, state, action)
+        else:
+            out[action] = agent.action_weights[rank] / total
 
 
 cdef void read_traces(const Agent* agent, double* out) noexcept nogil:

@@ -7,6 +7,15 @@
 #
 # A cell is a pair where there are action values, and otherwise a state.
 
+from libc.stdint cimport int32_t, int64_t
+
+from agent cimport DIVERGED, NO_FAULT, TRACED_TABLE, Agent, Fault, Storage, is_sane
+from policies cimport nth_legal
+from portable cimport rarely, usually
+from scalar cimport nudged
+from schedule_state cimport advance
+
+
 cdef inline void fail(Agent* agent, Fault fault, int64_t detail) noexcept nogil:
     if agent.fault == NO_FAULT:
         agent.fault = fault
@@ -41,12 +50,16 @@ cdef inline double action_value(
     return cell_value(storage, agent, pair_of(agent, state, action))
 
 
-cdef inline double value_of(Storage storage, const Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline double value_of(
+    Storage storage, const Agent* agent, int64_t state, int64_t action
+) noexcept nogil:
     """The state's value or the pair's, whichever the agent learns."""
     return cell_value(storage, agent, cell_of(agent, state, action))
 
 
-cdef inline double legal_value(Storage storage, const Agent* agent, int64_t state, int64_t rank) noexcept nogil:
+cdef inline double legal_value(
+    Storage storage, const Agent* agent, int64_t state, int64_t rank
+) noexcept nogil:
     return action_value(storage, agent, state, nth_legal(agent, state, rank))
 
 

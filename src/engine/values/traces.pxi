@@ -4,6 +4,12 @@
 # the decays so far, and `total` sums alpha * error * scale. A cell is then owed its stored trace times the
 # growth of that total since its mark (the idea of Wiering and Schmidhuber, "Fast online Q(lambda)", 1998).
 
+from libc.stdint cimport int64_t, uint64_t
+
+from agent cimport Agent, Trace
+from portable cimport bits_of, rarely
+
+
 cdef inline double owed_to(const Agent* agent, int64_t cell) noexcept nogil:
     return agent.traces.cells[cell].scaled * (agent.traces.total - agent.traces.cells[cell].mark)
 

@@ -18,8 +18,9 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
 
-from pyrltab.agents import user_code
-from pyrltab.agents.user_code import UserRule
+from pyrltab.agents.own_rules import source
+from pyrltab.agents.own_rules.extremes import WithQuickExtremes
+from pyrltab.agents.own_rules.source import UserRule
 from pyrltab.models.signatures import Learner, Transition
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
 STORED = {ctypes.c_int32: types.int32, ctypes.c_int64: types.int64, ctypes.c_double: types.float64}
-OPTIONS = {"boundscheck": True, "error_model": "numpy"}
+OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": WithQuickExtremes}
 
 _compiled: WeakKeyDictionary[FunctionType, dict[Any, Any]] = WeakKeyDictionary()
 
@@ -109,7 +110,7 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     (view, given), (pointer, value) = signature.args, arguments
     member = view.members[name]
     if member.field not in ("values", "tables", "td_error"):
-        raise errors.TypingError(user_code.cannot_assign(name))
+        raise errors.TypingError(source.cannot_assign(name))
     address, stored = _address(context, builder, view, pointer, member)
     if not isinstance(member.type, types.Array):
         builder.store(context.cast(builder, value, given, stored), address)
@@ -121,11 +122,12 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
         context.compile_internal(builder, _copy_into, types.none(member.type, given), [table, value])
 
 
-def _views(rule: UserRule, spec: "AgentSpec") -> tuple[View, View]:
+def _views(rule: UserRule, spec: "AgentSpec", n_actions: int) -> tuple[View, View]:
     members = {name: Member(types.float64, name) for name in ("gamma", "alpha", "td_error")}
     for index, (name, value) in enumerate(spec.user_params.items()):
         members[name] = Member(NUMBERS[type(value)], "params", index)
-    sizes = members | {"states": Member(types.int64, "n_states"), "actions": Member(types.int64, "n_actions")}
+    # A constant number of actions lets the compiler unroll the loops over them.
+    sizes: dict[str, Any] = members | {"states": Member(types.int64, "n_states"), "actions": n_actions}
     room = sizes | {"states": Member(types.int64, "capacity")}
 
     def table(field: str, index: int | None, shape: tuple[Any, ...]) -> Member:
@@ -144,22 +146,20 @@ def _views(rule: UserRule, spec: "AgentSpec") -> tuple[View, View]:
     vector = types.Array(types.float64, 1, "C")
     shown = {
         name: Member(NUMBERS[kind], name)
-        for name, kind in user_code.Step.__annotations__.items()
+        for name, kind in source.Step.__annotations__.items()
         if kind in NUMBERS
     }
     shown["random"] = Member(vector, "random", None, (rule.n_random,))
-    shown["next_probabilities"] = Member(
-        vector, "next_probabilities", None, (Member(types.int64, "n_actions"),)
-    )
+    shown["next_probabilities"] = Member(vector, "next_probabilities", None, (n_actions,))
     return View("agent", Learner, members), View("step", Transition, shown)
 
 
-def compiled(rule: UserRule, spec: "AgentSpec") -> Any:
-    """A cfunc. Numba fixes the globals that a function reads, so it is compiled again if they have changed."""
-    views, functions = _views(rule, spec), user_code.with_helpers(rule.function)
+def compiled(rule: UserRule, spec: "AgentSpec", n_actions: int) -> Any:
+    """A cfunc. Numba fixes the globals that a function reads, so new values need a new one."""
+    views, functions = _views(rule, spec, n_actions), source.with_helpers(rule.function)
     key = (
         views,
-        *(_as_constant(value) for function in functions for value in user_code.outer_values(function)),
+        *(_as_constant(value) for function in functions for value in source.outer_values(function)),
     )
     known = _compiled.setdefault(rule.function, {})
     if key not in known:
@@ -180,7 +180,7 @@ def _compile(rule: UserRule, functions: list[FunctionType], views: tuple[View, V
     try:
         update.compile(views)
         if update.nopython_signatures[0].return_type != types.none:
-            raise errors.TypingError(user_code.RETURNS_NOTHING)
+            raise errors.TypingError(source.RETURNS_NOTHING)
     except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
         raise TypeError(
             f"Numba cannot compile the rule {rule.name}. Change it, or run it in Python with "
@@ -194,7 +194,7 @@ def _compile(rule: UserRule, functions: list[FunctionType], views: tuple[View, V
             return 0
         return 1
 
-    return numba.cfunc(types.int32(*views))(entry)
+    return numba.cfunc(types.int32(*views), forceinline=True)(entry)
 
 
 def _with_compiled_helpers(functions: list[FunctionType]) -> Any:
@@ -202,15 +202,15 @@ def _with_compiled_helpers(functions: list[FunctionType]) -> Any:
     twins = {}
     for function in functions:
         cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
-        twin = user_code.rebuilt(function, dict(function.__globals__), cells)
+        twin = source.rebuilt(function, dict(function.__globals__), cells)
         twins[function] = numba.njit(twin, forceinline=function is functions[0], **OPTIONS)
 
     def swapped(value: Any) -> Any:
-        helper = user_code.helper_of(value)
+        helper = source.helper_of(value)
         return twins.get(helper, value) if helper else value
 
     for twin in (each.py_func for each in twins.values()):
-        for name in twin.__globals__.keys() & user_code.names_in(twin.__code__):
+        for name in twin.__globals__.keys() & source.names_in(twin.__code__):
             twin.__globals__[name] = swapped(twin.__globals__[name])
         for cell in twin.__closure__ or ():
             cell.cell_contents = swapped(cell.cell_contents)

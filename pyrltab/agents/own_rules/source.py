@@ -66,14 +66,14 @@ class UserRule(NamedTuple):
     def runs_in_python(self) -> bool:
         return isinstance(self.function, FunctionType) and not (self.compile and _numba_compiles())
 
-    def machine_code(self, spec: "AgentSpec") -> MachineCode:
+    def machine_code(self, spec: "AgentSpec", n_actions: int) -> MachineCode:
         if self.runs_in_python:
             return MachineCode(0)
         if not isinstance(self.function, FunctionType):
             return MachineCode(address_of(RULE.function(self.function)), self.function)
-        from pyrltab.agents.user_numba import compiled
+        from pyrltab.agents.own_rules.compiling import compiled
 
-        entry = compiled(self, spec)
+        entry = compiled(self, spec, n_actions)
         return MachineCode(entry.address, entry)
 
     # The engine calls the rest.
@@ -105,7 +105,7 @@ class UserRule(NamedTuple):
         return float(shown["td_error"])
 
     def explain(self, view: "AgentView", alpha: float, fields: tuple[Any, ...]) -> Exception:
-        """Compiled code cannot say what it raised. The source says it, when run again on a copy of the tables."""
+        """Compiled code cannot say what it raised. The source can, run again on a copy of the tables."""
         error: Exception = RuntimeError("it returned an error code, where PYRLTAB_CONTINUE was expected")
         if isinstance(self.function, FunctionType):
             with np.errstate(all="ignore"):

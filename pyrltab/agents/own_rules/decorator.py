@@ -13,9 +13,9 @@ from pyrltab._typing import Floats, frozen
 from pyrltab.agents.base import Agent
 from pyrltab.agents.control import ControlAgent
 from pyrltab.agents.keywords import keyword, with_keywords
+from pyrltab.agents.own_rules.source import OPTIONAL, UserRule, own_function
 from pyrltab.agents.prediction import PredictionAgent
 from pyrltab.agents.spec import AgentSpec, make_spec
-from pyrltab.agents.user_code import OPTIONAL, UserRule, own_function
 
 Dimensions = tuple[int | str, ...]
 DEFAULT_RANDOM = 4
@@ -39,9 +39,9 @@ class WithUserRule(Agent):
             "on_policy_only": not (self._is_control or rule.reads("ratio")),
             "must_see_truncation": rule.reads("truncated") and not rule.reads("first"),
         }
-        spec = make_spec(
-            type(self).__name__, "user", options, params, is_control=self._is_control, user_rule=rule
-        )
+        is_extended = rule.n_random or rule.next_action or any(map(rule.reads, OPTIONAL)) or options["states"]
+        name, rule_name = type(self).__name__, "extended-user" if is_extended else "user"
+        spec = make_spec(name, rule_name, options, params, is_control=self._is_control, user_rule=rule)
         if shared := rule.params.keys() & getattr(spec.exploration, "__dict__", ()):
             raise ValueError(
                 f"the rule {rule.name} and {spec.exploration} both have a {min(shared)}; rename one"
@@ -79,7 +79,7 @@ def rule(
 ) -> Any:
     """Decorate `update(agent, step)`, which changes `agent.q` in place, to get a class of agents.
 
-    The class takes the usual keywords, and its `params`. docs/own-rules.md lists what `agent` and `step` hold.
+    The class takes the usual keywords, and its `params`. The manual lists what `agent` and `step` hold.
 
     Args:
         params: `{name: default}` for hyperparameters of your own: numbers, or True or False.

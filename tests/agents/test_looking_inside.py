@@ -1,0 +1,79 @@
+import inspect
+import math
+import pydoc
+import tracemalloc
+
+import numpy as np
+import pytest
+from catalogue import AGENTS, TASKS, assert_same_bits, table
+
+import pyrltab as rl
+from pyrltab.schedules import Linear, Polynomial
+
+
+@pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
+def test_one_row_agrees_with_the_table_and_changes_nothing(make):
+    env, agent, twin = TASKS["masked-noisy"](), make(seed=1), make(seed=1)
+    for _ in range(3):
+        agent.learn(env, steps=101)
+        for state in range(9):
+            assert agent.value(state) == agent.v[state]
+            if hasattr(agent, "q"):
+                assert_same_bits(agent.action_values(state), agent.q[state])
+            if isinstance(agent, rl.ControlAgent):
+                assert agent.action(state) == agent.act(state, greedy=True) == agent.policy[state]
+            agent.action_probabilities(state)
+    twin.learn(env, steps=303)
+    assert_same_bits(table(agent), table(twin))
+
+    chances = agent.action_probabilities(4)
+    counts = np.bincount([agent.act(4) for _ in range(4000)], minlength=7)
+    np.testing.assert_allclose(counts / 4000, chances, atol=0.035)
+    assert chances.sum() == pytest.approx(1)
+
+
+def test_it_costs_one_row():
+    agent = rl.SarsaLambda(gamma=1, n_states=200_000, n_actions=4)
+    tracemalloc.start()
+    for look in agent.value, agent.action, agent.action_values, agent.action_probabilities:
+        look(77)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000
+
+
+def test_where_schedules_stand():
+    by_visit = Polynomial(1, 1, by="visit")
+    agent = rl.QLearning(gamma=1, alpha=by_visit, epsilon=Linear(1, 0, 10), n_states=2, n_actions=2)
+    for _ in range(3):
+        agent.update(0, 1, 0.0, 0, False)
+    assert agent.current("epsilon") == pytest.approx(0.7)
+    assert [agent.current("alpha", 0, action) for action in (0, 1)] == pytest.approx([1, 1 / 4])
+    assert agent.action_probabilities(0) == pytest.approx([0.5, 0.5])
+    assert rl.TD(gamma=1, alpha=0.3).current("alpha") == 0.3
+    for call, words in [
+        (lambda: agent.current("alpha", 0), "which state and action"),
+        (lambda: agent.current("temperature"), "choose from 'alpha', 'epsilon'"),
+        (lambda: rl.TD(gamma=1, n_states=1).act(0, greedy=True), "no greedy action"),
+        (lambda: rl.TD(gamma=1, n_states=1).action_values(0), "action_values=True"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            call()
+
+
+@pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
+def test_the_last_error_of_a_one_step_episode_is_its_reward_less_the_value(make):
+    agent = make(n_states=2, n_actions=2, initial=1.5, seed=0)
+    assert math.isnan(agent.last_td_error)
+    agent.update(0, 1, 4.0, 1, True)
+    assert agent.last_td_error == 2.5
+
+
+@pytest.mark.parametrize("kind", sorted({type(make()) for make in AGENTS.values()}, key=str))
+def test_help_shows_every_keyword_with_the_default_that_it_has(kind):
+    parameters = inspect.signature(kind).parameters
+    gamma = {"gamma": 0.5} if "gamma" in parameters else {}
+    defaults = {name: each.default for name, each in parameters.items() if name != "gamma"}
+    assert repr(kind(**gamma, **defaults)) == repr(kind(**gamma))
+    assert {"alpha", "initial", "seed", "n_states", "n_actions", "legal", "states"} <= defaults.keys()
+    assert "max_states: int = 10000000" in pydoc.render_doc(kind, renderer=pydoc.plaintext)
