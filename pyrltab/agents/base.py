@@ -96,9 +96,9 @@ class Agent(Stepwise):
 
     def _hold(self, state: AgentState) -> None:
         """Take a state, and show its hyperparameters as attributes."""
+        # A dict that `vars` made would not share its keys, and CPython would then look up `act` at each call.
+        super().__setattr__("seed", state.seed)
         self._core, spec, shown = state, state.spec, vars(self)
-        # Updating an empty dict would unshare its keys, and CPython would then look up `act` at each call.
-        shown["seed"] = state.seed
         shown.update({key: value for key, value in spec.options.items() if key not in NOT_ATTRIBUTES})
         shown.update(getattr(spec.exploration, "__dict__", {}), gamma=spec.gamma)
 

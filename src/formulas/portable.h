@@ -9,7 +9,11 @@
 #undef CYTHON_INLINE
 
 #if defined(__GNUC__) || defined(__clang__)
+#ifdef __OPTIMIZE__
 #define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#else /* nothing would be dropped, and the code would take minutes to compile */
+#define CYTHON_INLINE inline __attribute__((unused))
+#endif
 #define rl_rarely(condition) __builtin_expect(!!(condition), 0)
 #define rl_usually(condition) __builtin_expect(!!(condition), 1)
 #define rl_prefetch(address) __builtin_prefetch(address)

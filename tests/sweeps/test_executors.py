@@ -96,7 +96,7 @@ class Relay(Executor):
         )
 
     def submit(self, function, *arguments):
-        self.monkeypatch.setattr(pools, "_studies", self.memories[self.tasks % len(self.memories)])
+        self.monkeypatch.setattr(pools, "_runners", self.memories[self.tasks % len(self.memories)])
         self.tasks += 1
         self.carried += any(isinstance(argument, bytes) for argument in arguments)
         future = Future()

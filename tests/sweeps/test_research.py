@@ -150,7 +150,7 @@ def test_a_metric_sees_each_runs_table_in_lanes_and_its_error_stops_the_sweep():
 @pytest.mark.parametrize("kind", [rl.QLearning, rl.QLambda, MyQ])
 @pytest.mark.parametrize("budget", [{"steps": 3000}, {"episodes": 500}], ids=str)
 def test_a_run_stops_where_learn_does(kind, budget):
-    env, agent = rl.envs.GridWorld4x4(), kind(gamma=0.9, alpha=0.5)
+    env, agent = rl.envs.GridWorld4x4(), kind(gamma=0.9, alpha=1)
     metrics = ("reward", "return", "regret", largest)
     result = rl.sweep(
         agent, env, runs=20, stop_when_stable=200, metrics=metrics, keep_tables=True, seed=0, **budget
