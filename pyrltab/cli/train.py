@@ -157,7 +157,7 @@ def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> I
     last, since = result.score(metric, over="last"), result.x[-2] if len(result.x) > 1 else 0
     lately = f"over the last {result.x[-1] - since:,} {result.unit}, while learning"
     when = "at the end" if metric == "rms_error" else lately
-    yield metric.replace("_", " "), f"{score_text(last, (), int((~result.diverged).sum()))} {when}"
+    yield metric.replace("_", " "), f"{score_text(metric, last, (), int((~result.diverged).sum()))} {when}"
     if not isinstance(env, rl.MDP):
         yield "exact value", "unknown, because this environment is not a table"
     elif isinstance(agent, ControlAgent) and not result.diverged.all():

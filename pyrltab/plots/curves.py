@@ -74,9 +74,13 @@ def parameter_study(
     order, diverged = x.argsort(), result.diverged.sum(axis=-1)
     score = result.score(metric, over=over, confidence=confidence or 0.95)
     is_whole = result._is_whole(metric, over)
-    is_drawn = result._is_distinct(besides=parameter).take(0, axis)
+    result._require_one_span(metric)
+    is_drawn = result._is_distinct(besides=parameter).any(axis)
     lines = (np.moveaxis(np.where(is_whole, part, np.nan), axis, -1)[..., order][is_drawn] for part in score)
-    places = np.insert(np.argwhere(is_drawn), axis, 0, axis=1)
+    # A line is named after its point that uses the most keys.
+    unused = sum(result.unused.values(), np.zeros(result.shape, np.int64))
+    places = np.argwhere(is_drawn)
+    places = np.column_stack([places[:, :axis], np.asarray(unused.argmin(axis))[is_drawn], places[:, axis:]])
     counts = np.where(result._is_distinct(), diverged, 0).sum(axis=axis)[is_drawn]
     names, ax = _names(result, places, counts, label, parameter), axes(ax)
     _draw(ax, x[order], Summary(*lines), names, bool(confidence), line_style(style, marker="o", markersize=3))

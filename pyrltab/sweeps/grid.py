@@ -20,6 +20,11 @@ from pyrltab.sweeps.spec import parameters_of
 
 AGENT_AXIS, ENV_AXIS = "agent", "env"
 MAX_SETTINGS = 100_000
+NAMED = (
+    inspect.Parameter.POSITIONAL_ONLY,
+    inspect.Parameter.POSITIONAL_OR_KEYWORD,
+    inspect.Parameter.KEYWORD_ONLY,
+)
 
 Axes = dict[str, tuple[Any, ...]]
 Draw = Callable[[int], Any]
@@ -77,8 +82,10 @@ class Grid:
 
     def _assign(self, key: Any) -> None:
         side, _, name = str(key).rpartition(".")
-        agents = [
-            keys for one, keys in self._agents if side in ("", AGENT_AXIS) and name in _hyperparameters(one)
+        owners = self._agents if side in ("", AGENT_AXIS) else []
+        # Any agent accepts epsilon, but that would replace the explorer that one is being compared for.
+        agents = [keys for one, keys in owners if name in one._tunable] or [
+            keys for one, keys in owners if name in _hyperparameters(one)
         ]
         envs = [
             keys
@@ -234,12 +241,20 @@ def _environment(env: Any, keywords: dict[str, Any]) -> tuple[Any, Draw | None]:
     make = partial(env, **keywords) if keywords else env
     if "seed" in left and left["seed"].kind is not inspect.Parameter.POSITIONAL_ONLY:
         return None, partial(_call_by_keyword, make)
-    is_required = (each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in left.values())
-    if keywords and (isinstance(env, type) or not any(is_required)):
+    required = [name for name, each in left.items() if each.default is each.empty and each.kind in NAMED]
+    if keywords or isinstance(getattr(env, "func", env), type):
+        if required:
+            raise TypeError(
+                f"the environment also needs {required[0]!r}. Put that in the grid, give it a default, or "
+                "call it 'seed' if it is for the run's seed"
+            )
         return make(), None
-    if not left and not isinstance(env, type):
-        raise TypeError("a function that makes environments must take the run's seed, as in lambda seed: ...")
-    return (env, None) if isinstance(env, type) else (None, make)
+    if not required and all(each.kind is not each.VAR_POSITIONAL for each in left.values()):
+        raise TypeError(
+            "a function that makes environments must take the run's seed, as in lambda seed: ..., or a key "
+            "of the grid. To use one environment for all the runs, call the function"
+        )
+    return None, make
 
 
 def _call_by_keyword(function: Callable[..., Any], seed: int) -> Any:

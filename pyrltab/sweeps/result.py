@@ -99,6 +99,7 @@ class SweepResult:
                 that a run did not measure.
             metric: what they measure, in any words.
             x: the "episodes" or "steps" done at each point, as `unit` says. By default 1, 2, 3 and so on.
+                In a `score`, each point counts for the span since the point before it.
         """
         if not isinstance(metric, str) or metric in (*COLUMNS, AGENT_AXIS, ""):
             raise ValueError(
@@ -107,10 +108,8 @@ class SweepResult:
         is_named = isinstance(curves, Mapping)
         stacked, counts = _stacked(curves if is_named else {"curves": curves})
         ends = np.arange(1, stacked.shape[2] + 1) if x is None else inputs.integers("x", x, stacked.shape[2:])
-        if (np.diff(ends, prepend=0) <= 0).any():
-            raise ValueError(
-                "x must be positive and increasing: it is the steps or episodes done at each point"
-            )
+        if ends[0] < 0 or ends[-1] == 0 or (ends[1:] <= ends[:-1]).any():
+            raise ValueError("x must rise from 0 or more: it is the steps or episodes done at each point")
         shape = stacked.shape[not is_named : 2]
         return cls(
             axes={AGENT_AXIS: tuple(curves)} if is_named else {},
@@ -315,6 +314,20 @@ class SweepResult:
         """Whether every run of a setting has a score."""
         return np.asarray(self._score(metric, over)[0] == self._run_counts())
 
+    def _require_one_span(self, metric: str) -> None:
+        if self.stopped is not None and self.stopped.any() and metric in FLOWS:
+            raise ValueError(
+                f"runs stopped at different times, so their {metric!r} cannot be ranked; compare run_steps, "
+                "or a metric of the table such as 'regret'"
+            )
+        if self.own_runs is not None:  # as only `from_curves` sets
+            is_measured = self._moments(metric)[0].reshape(-1, len(self.x) + 1) > 0
+            if (is_measured != is_measured[0]).any():
+                raise ValueError(
+                    "these curves were measured at different points, so they cannot be ranked; keep only "
+                    "the points that all of them have"
+                )
+
     def _require_one_scale(self, metric: str) -> None:
         if varied := [
             name for name in self.env_axes if len(self.axes[name]) > 1 and not np.all(self.unused.get(name))
@@ -322,11 +335,7 @@ class SweepResult:
             raise ValueError(
                 f"each environment has its own scale of {metric!r}; select one {varied[0]} first"
             )
-        if self.stopped is not None and self.stopped.any() and metric in FLOWS:
-            raise ValueError(
-                f"runs stopped at different times, so their {metric!r} cannot be ranked; compare run_steps, "
-                "or a metric of the table such as 'regret'"
-            )
+        self._require_one_span(metric)
         gammas, starts = np.ptp(self.groups.reshape(-1, 2), axis=0)
         if gammas and metric in DISCOUNTED:
             raise ValueError(
@@ -374,7 +383,7 @@ class SweepResult:
         ):
             raise ValueError(
                 f"{metric!r} is the same in every setting, as it is when the policy is fixed; "
-                "compare prediction agents with metrics='rms_error'"
+                "compare prediction agents by 'rms_error', and control agents by 'length' or 'regret'"
             )
 
     def _require_an_episode(self, metric: str) -> None:

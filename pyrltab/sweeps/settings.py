@@ -56,7 +56,9 @@ class Setting(NamedTuple):
             start = mdp.start[scored]
             exact = np.zeros(len(scored)) if self.truth.values is None else self.truth.values[scored]
         if spec.own_metrics is not None:
-            measure = partial(spec.own_metrics.measure, env.env if isinstance(env, Stepped) else env)
+            measure = partial(
+                spec.own_metrics.measure, env.env if isinstance(env, Stepped) else env, self.template
+            )
         world = self.binding.world(self.template)
         return RunTemplate(self.template, world, self.truth.optimal, scored, exact, start, measure)
 
@@ -68,6 +70,8 @@ def scoring_horizon(gamma: float, limit: int | None) -> int | None:
 
 def make_setting(agent: AgentSpec, env: Environment, spec: SweepSpec, truths: dict[Any, Any]) -> Setting:
     """`truths` caches exact answers."""
+    if agent.grows and spec.own_metrics is not None:
+        spec.own_metrics.require_states()
     template = AgentState(agent, 0)
     binding = enter(template, env, spec.max_steps, must_end=spec.by_episodes)
     truth = _truth(template, binding, spec.metrics, truths)

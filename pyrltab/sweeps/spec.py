@@ -9,7 +9,7 @@ import numpy as np
 
 from pyrltab._checks import choice, flag, fresh_seed, time_limit, whole
 from pyrltab._resources import require_memory
-from pyrltab._typing import Floats, Ints
+from pyrltab._typing import Floats, Ints, frozen
 
 METRICS = {
     "return": "return per episode",
@@ -40,17 +40,27 @@ class OwnMetrics:
 
     def __init__(self, functions: dict[str, Callable[..., Any]]) -> None:
         self.functions, self._lock = functions, threading.Lock()
-        self._take_env = {name for name, function in functions.items() if "env" in parameters_of(function)}
+        self._takes = {name: parameters_of(function).keys() for name, function in functions.items()}
 
-    def measure(self, env: Any, table: Floats) -> list[float]:
-        table.setflags(write=False)
+    def require_states(self) -> None:
+        """A table that grows has its rows in the order met, which the environment does not know."""
+        for name, takes in self._takes.items():
+            if "env" in takes and "states" not in takes:
+                raise TypeError(
+                    f'with states="any" the rows of the table are not in the order of env; give the metric '
+                    f"{name!r} a parameter called states, and find a row with states.index(state)"
+                )
+
+    def measure(self, env: Any, agent: Any, table: Floats) -> list[float]:
+        known = {"env": env, "states": agent.spaces.states}
         with self._lock:
-            return [self._call(name, env, table) for name in self.functions]
+            return [self._call(name, frozen(table), known) for name in self.functions]
 
-    def _call(self, name: str, env: Any, table: Floats) -> float:
-        function = self.functions[name]
+    def _call(self, name: str, table: Floats, known: dict[str, Any]) -> float:
         try:
-            value = function(table, env=env) if name in self._take_env else function(table)
+            value = self.functions[name](
+                table, **{key: known[key] for key in known.keys() & self._takes[name]}
+            )
         except Exception as error:
             error.add_note(f"in the metric {name!r}")
             raise

@@ -3,6 +3,7 @@ import ctypes
 import inspect
 import multiprocessing
 import pickle
+import types
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -315,3 +316,59 @@ def test_the_class_shows_its_keywords():
     assert (
         repr(Everything(gamma=1, lam=0)) == "Everything(gamma=1.0, alpha=0.1, lam=0.0, copies=3, epsilon=0.1)"
     )
+
+
+def shifted(agent, step):
+    agent.q[step.state, step.action] += step.reward
+    agent.q -= agent.q[0]
+
+
+def symmetric(agent, step):
+    agent.m[0, 1] += 1
+    agent.m += agent.m.T
+
+
+def transposed(agent, step):
+    agent.m[0, 1] += 1
+    agent.m = agent.m.T
+
+
+def filled(agent, step):
+    agent.m = 2.0
+    agent.m[0, 1] = 3
+    agent.m = agent.m[:1]
+
+
+def inverted(agent, step):
+    agent.q[0, 0] = 1 + 5 * ~step.terminated + 0 * (step.random - 0.5).sum()
+
+
+@both_ways
+@pytest.mark.parametrize("size", [{"n_states": 2}, {"states": "any"}], ids=str)
+@pytest.mark.parametrize(
+    ("function", "name", "expected"),
+    [
+        (shifted, "q", [[0, 0], [-1, 0]]),
+        (symmetric, "m", [[0, 1], [1, 0]]),
+        (transposed, "m", [[0, 0], [1, 0]]),
+        (filled, "m", [[2, 3], [2, 3]]),
+        (inverted, "q", [[1, 0], [0, 0]]),
+    ],
+)
+def test_numpy_idioms_keep_their_meaning(function, name, expected, size, compiled):
+    agent = rl.rule(function, tables={"m": ("states", "states")}, compile=compiled)(
+        gamma=1, n_actions=2, **size
+    )
+    agent.update(0, 0, 1.0, 1, not ("states" in size and function is not inverted))
+    assert getattr(agent, name).tolist() == expected[: agent.n_states]
+
+
+def test_a_helper_in_another_module_is_compiled_with_checks():
+    module = types.ModuleType("helpers")
+    exec("def bump(q, s):\n    q[s, 0] += 1", vars(module))
+    kind = rl.rule(lambda agent, step: module.bump(agent.q, step.state * 10**9), name="Far")
+    agent = kind(gamma=1, n_states=2, n_actions=2)
+    agent.update(0, 0, 0.0, 1, True)
+    assert agent.q[0, 0] == 1
+    with pytest.raises(IndexError, match="the rule Far"):
+        agent.update(1, 0, 0.0, 1, True)

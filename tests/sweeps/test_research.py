@@ -1,5 +1,6 @@
 """Several environments, keys that only some take, early stops, own metrics and curves from elsewhere."""
 
+import functools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
@@ -104,7 +105,7 @@ def test_processes_checkpoints_and_running_statistics_agree(result, tmp_path):
         (rl.envs.RandomWalk, {"env.n": [3], "agent.n": [1, 2]}, [3, 3]),
         (lambda size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
         (lambda seed, size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
-        (lambda anything, size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
+        (lambda seed, size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
         (lambda seed, n=5: rl.envs.RandomWalk(n), {"n": [3, 7]}, [5, 5]),
         (lambda **options: rl.envs.RandomWalk(**options), {"env.n": [3, 7]}, [3, 7]),
         ("FrozenLake-v1", {"map_name": ["4x4", "8x8"]}, [11, 53]),
@@ -188,3 +189,47 @@ def test_curves_from_elsewhere_get_students_interval(tmp_path):
     for bad in [1, 2], {"a": [[1]], "b": [[1, 2]]}, {}:
         with pytest.raises(ValueError, match="runs, points"):
             rl.SweepResult.from_curves(bad)
+
+
+def test_a_grid_over_epsilon_keeps_another_agents_explorer():
+    greedy = rl.QLearning(gamma=0.9)
+    agents, cliff = {"e": greedy, "ucb": greedy.fresh(explore=rl.UCB(2))}, rl.envs.CliffWalking()
+    options = {"runs": 3, "episodes": 10, "seed": 1}
+    both = rl.sweep(agents, cliff, grid={"epsilon": [0.1, 0.3], "c": [1, 2]}, **options)
+    alone = rl.sweep(agents["ucb"], cliff, **options)
+    assert both.select(agent="ucb", epsilon=0.3, c=2).score().mean == alone.score().mean
+
+
+def test_an_axis_named_like_a_statistic_keeps_its_column():
+    result = rl.sweep(
+        rl.QLearning(gamma=0), rl.envs.Bandit, grid={"std": [0.5, 2]}, runs=3, steps=9, metrics="reward"
+    )
+    assert result.to_columns("setting")["grid.std"].tolist() == [0.5, 2]
+
+
+def test_the_seed_goes_only_where_it_is_asked_for():
+    run = functools.partial(rl.sweep, rl.QLearning(gamma=0.9), runs=2, episodes=3, seed=0)
+    with pytest.raises(TypeError, match="must take the run's seed"):
+        run(lambda left=-1.0: rl.envs.RandomWalk(5, left_reward=left))
+    with pytest.raises(TypeError, match="also needs 'size'"):
+        run(lambda size, slip: rl.envs.CliffWalking(slip=slip), grid={"slip": [0]})
+    made = run(rl.envs.CliffWalking(slip=0.1)).score().mean
+    assert run(functools.partial(rl.envs.CliffWalking, slip=0.1)).score().mean == made
+    envs = {"cliff": rl.envs.CliffWalking, "maze": rl.envs.DynaMaze}
+    assert run(envs, grid={"slip": [0.1]}).select(env="cliff", slip=0.1).score().mean == made
+
+
+def test_a_metric_finds_the_rows_of_a_table_that_grows():
+    agents = {"fixed": rl.QLearning(gamma=0.9), "grows": rl.QLearning(gamma=0.9, states="any")}
+    run = functools.partial(rl.sweep, agents, rl.envs.CliffWalking(), runs=2, episodes=20, seed=0)
+    with pytest.raises(TypeError, match="a parameter called states"):
+        run(metrics={"start": lambda q, env: q[env.start.argmax()].max()})
+    fixed, grows = run(metrics={"start": lambda q, states: q[states.index((3, 0))].max()}).score().mean
+    assert fixed == grows < -1
+
+
+def test_curves_from_elsewhere_may_start_at_0_and_must_share_their_points():
+    result = rl.SweepResult.from_curves({"a": [[9, 1, 3]], "b": [[9, np.nan, 5]]}, x=[0, 10, 20])
+    assert result.score().mean[0] == 2
+    with pytest.raises(ValueError, match="measured at different points"):
+        result.best()

@@ -155,7 +155,7 @@ def test_gymnasium_environments_sweep_compiled_or_stepped():
         ({"agent": rl.QLearning}, TypeError, "expected an agent"),
         ({"agent": {}}, ValueError, "empty"),
         ({"agent": {"q": AGENT, "td": rl.TD(gamma=1)}, "keep_tables": True}, ValueError, "cannot mix"),
-        ({"env": rl.envs.CliffWalking}, TypeError, "call it"),
+        ({"env": rl.envs.GridWorld}, TypeError, "also needs 'layout'"),
         ({"runs": 0}, ValueError, "runs"),
         ({"episodes": 5}, ValueError, "either episodes= or steps="),
         ({"metrics": ["retrun"]}, ValueError, "unknown metric"),

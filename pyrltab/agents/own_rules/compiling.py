@@ -5,7 +5,7 @@ where it is used, so that a rule pays only for what it reads.
 """
 
 import ctypes
-from types import CellType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,7 +19,7 @@ from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
 
 from pyrltab.agents.own_rules import source
-from pyrltab.agents.own_rules.extremes import WithQuickExtremes
+from pyrltab.agents.own_rules.rewrites import Compiler
 from pyrltab.agents.own_rules.source import UserRule
 from pyrltab.models.signatures import Learner, Transition
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
 STORED = {ctypes.c_int32: types.int32, ctypes.c_int64: types.int64, ctypes.c_double: types.float64}
-OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": WithQuickExtremes}
+OPTIONS = {"boundscheck": True, "error_model": "numpy", "pipeline_class": Compiler}
 
 _compiled: WeakKeyDictionary[FunctionType, dict[Any, Any]] = WeakKeyDictionary()
 
@@ -101,25 +101,15 @@ def _get(context: Any, builder: Any, view: View, pointer: Any, name: str) -> Any
     return _load(context, builder, view, pointer, view.members[name])
 
 
-def _copy_into(table: Any, value: Any) -> None:
-    table[...] = value
-
-
 @lower_setattr_generic(View)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (view, given), (pointer, value) = signature.args, arguments
     member = view.members[name]
     if member.field not in ("values", "tables", "td_error"):
         raise errors.TypingError(source.cannot_assign(name))
-    address, stored = _address(context, builder, view, pointer, member)
-    if not isinstance(member.type, types.Array):
+    if not isinstance(member.type, types.Array):  # `rewrites` has already written into an array
+        address, stored = _address(context, builder, view, pointer, member)
         builder.store(context.cast(builder, value, given, stored), address)
-        return
-    # `agent.z *= x` has changed the table in place, and then assigns it to itself.
-    table = _load(context, builder, view, pointer, member)
-    is_other = builder.icmp_unsigned("!=", context.make_array(given)(context, builder, value).data, address)
-    with builder.if_then(is_other, likely=False):
-        context.compile_internal(builder, _copy_into, types.none(member.type, given), [table, value])
 
 
 def _views(rule: UserRule, spec: "AgentSpec", n_actions: int) -> tuple[View, View]:
@@ -178,13 +168,16 @@ def _as_constant(value: Any) -> Any:
 def _compile(rule: UserRule, functions: list[FunctionType], views: tuple[View, View]) -> Any:
     update = _with_compiled_helpers(functions)
     try:
+        if rule.reads("flat"):
+            raise errors.TypingError("an index into .flat cannot be checked; use .reshape(-1)")
         update.compile(views)
         if update.nopython_signatures[0].return_type != types.none:
             raise errors.TypingError(source.RETURNS_NOTHING)
     except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+        known = "".join(f"\n{view.name} has {', '.join(view.members)}" for view in views)
         raise TypeError(
             f"Numba cannot compile the rule {rule.name}. Change it, or run it in Python with "
-            f"rl.rule(compile=False). Numba says:\n{error}"
+            f"rl.rule(compile=False). Numba says:\n{error}{known * ('Unknown attribute' in str(error))}"
         ) from None
 
     def entry(agent: Any, step: Any) -> int:
@@ -205,7 +198,15 @@ def _with_compiled_helpers(functions: list[FunctionType]) -> Any:
         twin = source.rebuilt(function, dict(function.__globals__), cells)
         twins[function] = numba.njit(twin, forceinline=function is functions[0], **OPTIONS)
 
+    names = {name for function in functions for name in source.names_in(function.__code__)}
+
     def swapped(value: Any) -> Any:
+        if isinstance(value, ModuleType):
+            used = {name: source.helper_of(vars(value).get(name)) for name in names}
+            if helpers := {name: twins[helper] for name, helper in used.items() if helper in twins}:
+                twin = ModuleType(value.__name__)
+                vars(twin).update(vars(value) | helpers)
+                return twin
         helper = source.helper_of(value)
         return twins.get(helper, value) if helper else value
 

@@ -1,6 +1,7 @@
 """A user's rule as code: what it reads, where its machine code is, and how it is run in Python."""
 
 import copy
+import dis
 import importlib.util
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -36,7 +37,7 @@ class Step(NamedTuple):
     first: bool
     probability: float
     ratio: float
-    random: tuple[float, ...]
+    random: Floats
     next_probabilities: Floats | None
 
 
@@ -45,7 +46,7 @@ class UserRule(NamedTuple):
     function: Any
     params: dict[str, float]
     tables: dict[str, tuple[int | str, ...]]
-    names: frozenset[str]  # every attribute and global that its code, or a helper's, mentions
+    names: frozenset[str]  # every attribute and global that its code or a helper's mentions, and "~"
     next_action: bool
     n_random: int
     compile: bool
@@ -86,7 +87,8 @@ class UserRule(NamedTuple):
             tables[name] = arrays[f"table/{name}"][(*used, ...)]
         if self.names & {"sum", "mean"}:
             tables = {name: table.view(SummedInOrder) for name, table in tables.items()}
-        kinds = (np.float64 if type(value) is float else type(value) for value in spec.user_params.values())
+        as_numba: dict[type, Any] = {float: np.float64, int: int, bool: np.bool_ if self.reads("~") else bool}
+        kinds = (as_numba[type(value)] for value in spec.user_params.values())
         params = {
             name: kind(value) for name, kind, value in zip(self.params, kinds, arrays["params"], strict=True)
         }
@@ -95,6 +97,8 @@ class UserRule(NamedTuple):
     def call(self, view: "AgentView", alpha: float, fields: tuple[Any, ...]) -> float:
         """Returns the TD error, if the rule has set one."""
         shown, step = vars(view), Step._make(fields)
+        if self.reads("~"):  # which is "not" for Numba's flags and NumPy's, but makes -2 of Python's True
+            step = Step._make(np.bool_(field) if type(field) is bool else field for field in fields)
         shown["alpha"], shown["td_error"] = np.float64(alpha), np.nan
         try:
             if self.function(view, step) is not None:
@@ -108,8 +112,12 @@ class UserRule(NamedTuple):
         """Compiled code cannot say what it raised. The source can, run again on a copy of the tables."""
         error: Exception = RuntimeError("it returned an error code, where PYRLTAB_CONTINUE was expected")
         if isinstance(self.function, FunctionType):
-            with np.errstate(all="ignore"):
-                self.call(copy.deepcopy(view), alpha, fields)
+            try:
+                with np.errstate(all="ignore"):
+                    self.call(copy.deepcopy(view), alpha, fields)
+            except Exception as again:
+                again.add_note(SECOND_TRY)
+                return again
             error = RuntimeError("it raised an exception; with rl.rule(compile=False) you will see which")
         self._blame(error, Step._make(fields))
         return error
@@ -122,6 +130,10 @@ class UserRule(NamedTuple):
             error.add_note(place)
 
 
+SECOND_TRY = (
+    "This comes from running the failed step again in Python, after it had already changed the tables. "
+    "Use rl.rule(compile=False) to see the first failure itself."
+)
 RETURNS_NOTHING = "a rule changes the agent's tables itself, and must not return a value"
 
 
@@ -204,6 +216,7 @@ def rebuilt(function: FunctionType, namespace: dict[str, Any], closure: Any) -> 
 
 def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
+    yield from ("~" for instruction in dis.get_instructions(code) if instruction.opname == "UNARY_INVERT")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from names_in(constant)

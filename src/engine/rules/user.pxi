@@ -83,7 +83,7 @@ cdef void call_in_python(Agent* agent, bint to_explain) noexcept with gil:
         shown = (
             step.state, step.action, step.reward, step.next_state, step.next_action,
             <bint>step.terminated, <bint>step.truncated, <bint>step.first, step.probability, step.ratio,
-            tuple([step.random[index] for index in range(agent.user.n_random)]),
+            core.arrays.get("random"),
             core.arrays.get("next_probabilities"),
         )
         if to_explain:
