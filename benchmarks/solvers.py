@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import scipy.stats
 from timing import GAMMA, print_table, race
 
 import pyrltab as rl
@@ -62,6 +63,15 @@ def queue(length: int) -> Arrays:
     successors = np.repeat(np.clip(jobs + np.array([-1, 0, 1]), 0, length - 1)[:, None], 3, axis=1)
     probability = np.column_stack([rate, 0.65 - rate, np.full(3, 0.35)])
     return from_rows(successors, probability, -np.sqrt(jobs) / 10 - rate**2)
+
+
+def inventory(capacity: int, n_orders: int, n_demands: int) -> Arrays:
+    """Order, then meet a binomial demand from stock. Sales pay; orders and stock cost."""
+    stock, order, demand = np.ogrid[:capacity, :n_orders, :n_demands]
+    probability = scipy.stats.binom.pmf(demand.ravel(), n_demands - 1, 0.5)
+    held = np.minimum(stock + order, capacity - 1)
+    profit = 3 * np.minimum(held, demand) - order - 10 * (order > 0) - 0.05 * held
+    return from_rows(np.maximum(held - demand, 0), probability, profit @ probability)
 
 
 def shuffled(arrays: Arrays) -> Arrays:
@@ -130,6 +140,7 @@ def models(quick: bool) -> dict[str, Callable[[], Arrays]]:
         f"Many actions, {n // 50:,} x 200 x 5": partial(random_model, n // 50, 200, 5),
         f"Wide rows, {n // 20:,} x 4 x 200": partial(random_model, n // 20, 4, 200),
         f"Queue of {n:,}, numbered at random": lambda: shuffled(queue(n)),
+        "Inventory, 600 x 40 x 25": partial(inventory, 600, 40, 25),
     }
 
 

@@ -52,7 +52,16 @@ _EXPORTS = {
     "models.env": ("Env",),
     "models.labels": ("Labels",),
     "models.mdp": ("MDP",),
-    "solvers": ("AverageSolution", "Evaluation", "Solution", "evaluate", "solve", "solve_average"),
+    "solvers": (
+        "AverageSolution",
+        "Evaluation",
+        "Solution",
+        "Trace",
+        "evaluate",
+        "solve",
+        "solve_average",
+        "stationary",
+    ),
     "sweeps.batch_updating": ("sweep_batch",),
     "sweeps.result": ("SweepResult",),
     "sweeps.sweep": ("sweep",),
@@ -118,9 +127,11 @@ if TYPE_CHECKING:
     from pyrltab.solvers import AverageSolution as AverageSolution
     from pyrltab.solvers import Evaluation as Evaluation
     from pyrltab.solvers import Solution as Solution
+    from pyrltab.solvers import Trace as Trace
     from pyrltab.solvers import evaluate as evaluate
     from pyrltab.solvers import solve as solve
     from pyrltab.solvers import solve_average as solve_average
+    from pyrltab.solvers import stationary as stationary
     from pyrltab.sweeps.batch_updating import sweep_batch as sweep_batch
     from pyrltab.sweeps.result import SweepResult as SweepResult
     from pyrltab.sweeps.sweep import sweep as sweep

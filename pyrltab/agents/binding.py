@@ -9,9 +9,9 @@ from pyrltab.agents.fitting import Fit, environment_spaces, fit, stated_rows, wi
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.models.adapt import Stepped, adapt, stepped
 from pyrltab.models.compiled_env import CompiledEnv
-from pyrltab.models.graph import endless_state
 from pyrltab.models.mdp import MDP
 from pyrltab.models.signatures import address_of
+from pyrltab.solvers.reachability import endless_state
 
 if TYPE_CHECKING:
     from pyrltab.agents.state import AgentState

@@ -21,6 +21,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("environment", metavar="ENV_OR_FILE", help=ENVIRONMENT_HELP)
     parser.add_argument("--gamma", type=float, required=True, help="the discount, from 0 to 1")
     parser.add_argument("--horizon", type=int, help="solve for this many steps")
+    parser.add_argument("--minimize", action="store_true", help="treat rewards as costs")
     parser.add_argument("--method", choices=METHODS, default="auto")
     parser.add_argument("--tol", type=float, help="the error allowed in the values (default: 1e-8)")
     parser.add_argument("--max-iter", type=int, help="the most improvement steps")
@@ -37,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
     mdp = as_mdp(load_environment(options.environment, options))
     settings = {name: getattr(options, name) for name in ("method", "tol", "horizon", "max_iter", "threads")}
     began = time.perf_counter()
-    solution = solve(mdp, options.gamma, **settings)
+    solution = solve(mdp, options.gamma, minimize=options.minimize, **settings)
     report(_summary(mdp, solution, time.perf_counter() - began), solution, options.output)
 
 

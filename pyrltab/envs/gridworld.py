@@ -15,6 +15,7 @@ from pyrltab.models.outcomes import checked_model
 from pyrltab.models.policy import policy_matrix
 
 ARROWS = "^>v<"
+MOST_FALLS = 10**7
 
 
 class GridWorld(MDP):
@@ -30,7 +31,8 @@ class GridWorld(MDP):
         step_reward: paid for a move that earns nothing else.
         rewards: `{character: reward}`, paid instead for a move that ends on such a cell.
         goals: characters of the cells that end the episode.
-        cliffs: characters of the cells that send the agent back to the start.
+        cliffs: characters of the cells that send the agent back to a start. Each way to fall has an
+            outcome for each start, and there may be ten million of those.
         jumps: `{character: (target character, reward)}`: every action there leads to the target.
         bump_reward: paid instead for a move into a wall or off the edge that leaves the agent in place.
         slip: the chance of moving at right angles to the action, half to each side.
@@ -134,6 +136,11 @@ class GridWorld(MDP):
         offsets = np.arange(0, len(next_state) + 1, len(turns))
         falls = self.cliffs.ravel()[next_state]
         if falls.any():
+            if (count := np.count_nonzero(falls) * len(starts)) > max(MOST_FALLS, 4 * len(falls)):
+                raise ValueError(
+                    f"every fall from a cliff can lead to each of {len(starts):,} starts, which makes "
+                    f"{count:,} outcomes; the limit is {MOST_FALLS:,}. Mark fewer cells as starts, with S"
+                )
             copies = np.where(falls, len(starts), 1)
             offsets = np.append(0, copies.cumsum())[offsets]
             probability, next_state, reward = (

@@ -6,7 +6,8 @@ from pyrltab._checks import number, whole
 from pyrltab.models.inputs import pair_count
 from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.outcomes import Model, Outcomes
+from pyrltab.models.outcomes import Checked, Outcomes
+from pyrltab.models.pairs import Pairs
 
 # Drawing in blocks keeps temporaries in cache and lets Ctrl-C in. Changing it changes what a seed gives.
 BLOCK = 2**16
@@ -57,8 +58,5 @@ class RandomMDP(MDP):
             offsets, probability.ravel(), next_state.ravel(), reward.ravel(), terminated.ravel()
         )
         start, terminal = np.full(n_states, 1 / n_states), np.zeros(n_states, np.bool_)
-        legal = np.ones((n_states, n_actions), np.bool_)
-        self._adopt(
-            Model(outcomes, Labels.range(n_states), Labels.range(n_actions), start, terminal, legal),
-            max_steps,
-        )
+        labels = Labels.range(n_states), Labels.range(n_actions)
+        self._adopt(Checked(outcomes, Pairs.every(n_states, n_actions), *labels, start, terminal), max_steps)

@@ -9,7 +9,8 @@ from pyrltab._typing import Floats
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.outcomes import Model, Outcomes, checked_model, model_from_rows
+from pyrltab.models.outcomes import Checked, Outcomes, checked_model, model_from_rows
+from pyrltab.models.pairs import Pairs
 
 
 class RandomWalk(MDP):
@@ -102,8 +103,8 @@ class Bandit(MDP):
             np.full(arms, flag("episodic", episodic)),
             np.full(arms, std) if std else None,
         )
-        terminal, legal = np.zeros(1, np.bool_), np.ones((1, arms), np.bool_)
-        self._adopt(Model(outcomes, Labels.range(1), Labels.range(arms), np.ones(1), terminal, legal))
+        labels = Labels.range(1), Labels.range(arms)
+        self._adopt(Checked(outcomes, Pairs.every(1, arms), *labels, np.ones(1), np.zeros(1, np.bool_)))
 
     @property
     def means(self) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from pyrltab._typing import Array, Bools, Floats, Ints
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels, as_labels
-from pyrltab.models.outcomes import Model, checked_model, pair_of_each
+from pyrltab.models.outcomes import Checked, checked_model, grouped, pair_of_each
+from pyrltab.models.pairs import Pairs
 
 if TYPE_CHECKING:
     from pyrltab.models.mdp import MDP
@@ -25,7 +26,7 @@ def model_from_arrays(
     action_first: bool | None,
     states: Any,
     actions: Any,
-) -> Model:
+) -> Checked:
     if action_first is None:
         _refuse_ambiguous("P", P)
         _refuse_ambiguous("R", R)
@@ -37,22 +38,69 @@ def model_from_arrays(
     states = _labels("states", states, n_states)
     actions = _labels("actions", actions, transitions.shape[0] // n_states)
     terminal = inputs.terminal_mask(terminal, states)
-
-    if _is_sparse(transitions):
-        offsets, size = transitions.indptr, transitions.indptr[-1]
-        probability, next_state = transitions.data[:size], transitions.indices[:size]
-    else:
-        pair, next_state = np.nonzero(transitions)
-        probability = transitions[pair, next_state]
-        offsets = np.searchsorted(pair, np.arange(len(transitions) + 1))
-
     reward = _pair_rewards(R, states, len(actions), terminal)
-    reward_by_pair = reward is not None
-    if reward is None:
-        reward = _outcome_rewards(_by_pair("R", R, action_first), transitions.shape, offsets, next_state)
+    pairs = Pairs.every(n_states, len(actions))
+    legal = None if legal is None else inputs.flags("legal", legal, pairs.shape).ravel()
+    reward = _by_pair("R", R, action_first) if reward is None else reward
+    return _model(transitions, reward, pairs, legal, states, actions, start, terminal)
+
+
+def model_from_pairs(
+    state: Any, action: Any, P: Any, R: Any, start: Any, terminal: Any, states: Any, actions: Any
+) -> Checked:
+    P, R = (
+        given.tocsr() if _is_sparse(given) else inputs.numeric(name, given)
+        for name, given in (("P", P), ("R", R))
+    )
+    if P.ndim != 2 or 0 in P.shape or P.shape[0] != np.size(state):
+        raise ValueError(f"P must have a row for each of the {np.size(state):,} pairs, (L, S), not {P.shape}")
+    if R.shape not in (P.shape[:1], P.shape):
+        raise ValueError(f"R has shape {R.shape}; it must be {P.shape[:1]}, or {P.shape} as P is")
+    states = _labels("states", states, P.shape[1])
+    most = max(int(inputs.integers("action", action, P.shape[:1]).max()), 0)
+    actions = as_labels("actions", most + 1 if actions is None else actions)
+    pairs, offsets, order = grouped(state, action, len(states), len(actions))
+    places = pairs.places()
+    if (counts := np.diff(offsets)).max() > 1:
+        at, taken = divmod(int(places[counts.argmax()]), len(actions))
+        raise ValueError(f"state {states[at]!r}, action {actions[taken]!r} is listed {counts.max()} times")
+    if not isinstance(order, slice):
+        P, R = P[order], R[order]
+    pairs = Pairs.at(places[counts > 0], len(states), len(actions))
+    return _model(P, R, pairs, None, states, actions, start, terminal)
+
+
+def _model(
+    P: Any,
+    R: Any,
+    pairs: Pairs,
+    legal: Bools | None,
+    states: Labels,
+    actions: Labels,
+    start: Any,
+    terminal: Any,
+) -> Checked:
+    """P has a row for each of `pairs`. R has a number for each, or the shape of P."""
+    if _is_sparse(P):
+        offsets, probability, next_state = P.indptr, P.data[: P.indptr[-1]], P.indices[: P.indptr[-1]]
+    else:
+        pair, next_state = np.nonzero(P)
+        probability, offsets = P[pair, next_state], np.searchsorted(pair, np.arange(len(P) + 1))
+    reward = R if R.ndim == 1 else _outcome_rewards(R, P.shape, offsets, next_state)
+    if (is_barred := reward == -np.inf).any():
+        if R.ndim > 1:  # the pair's mean reward is -inf too
+            is_barred = np.bincount(pair_of_each(offsets), is_barred & (probability != 0), pairs.size) > 0
+        legal = ~is_barred if legal is None else legal & ~is_barred
     columns = offsets, probability, next_state, reward, None
     return checked_model(
-        columns, states, actions, start=start, terminal=terminal, legal=legal, reward_by_pair=reward_by_pair
+        columns,
+        states,
+        actions,
+        start=start,
+        terminal=terminal,
+        pairs=pairs,
+        legal=legal,
+        reward_by_pair=R.ndim == 1,
     )
 
 

@@ -1,4 +1,4 @@
-"""An MDP in a file. It is loaded through the constructor, which checks it like any other table."""
+"""An MDP in a file. When loaded, it is checked like any other table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,10 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab.models import inputs
 from pyrltab.models.json_values import Arrays, decode, encode
-from pyrltab.models.mdp import MDP, Outcomes, has_own_dynamics
+from pyrltab.models.labels import as_labels
+from pyrltab.models.mdp import MDP, has_own_dynamics
+from pyrltab.models.outcomes import checked_model
+from pyrltab.models.pairs import Pairs
 from pyrltab.models.provenance import Provenance, joined
 
 COLUMNS = ("offsets", "probability", "next_state", "reward", "terminated")
@@ -20,10 +23,12 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], Arrays]:
         raise TypeError(
             f"{type(mdp).__name__} has a step or reset of its own, and a file holds no code; use pickle"
         )
-    arrays: Arrays = {name: getattr(mdp.outcomes, name) for name in COLUMNS}
+    arrays: Arrays = {name: getattr(mdp._rows, name) for name in COLUMNS}
     arrays.update(start=mdp.start, terminal=mdp.terminal)
-    if mdp.outcomes.reward_std is not None:
-        arrays["reward_std"] = mdp.outcomes.reward_std
+    if mdp._rows.reward_std is not None:
+        arrays["reward_std"] = mdp._rows.reward_std
+    if mdp._is_masked:
+        arrays["pairs"] = mdp._pairs.places()
     if mdp._dead_ends is not None:
         arrays["dead_ends"] = mdp._dead_ends
     meta = {"states": encode(mdp.states, arrays), "actions": encode(mdp.actions, arrays)}
@@ -32,18 +37,27 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], Arrays]:
 
 def unpack(meta: dict[str, Any], arrays: Arrays) -> MDP:
     columns: list[Any] = [*(arrays[name] for name in COLUMNS), arrays.get("reward_std")]
-    mdp = MDP(
-        Outcomes(*columns),
-        decode(meta["states"], arrays),
-        decode(meta["actions"], arrays),
-        start=arrays["start"],
-        terminal=arrays["terminal"],
-        max_steps=meta["max_steps"],
+    states, actions = (as_labels(name, decode(meta[name], arrays)) for name in ("states", "actions"))
+    inputs.numeric("start", arrays["start"], (len(states),))  # before anything of that size is made
+    pairs = unpack_pairs(arrays, len(states), len(actions))
+    model = checked_model(
+        columns, states, actions, start=arrays["start"], terminal=arrays["terminal"], pairs=pairs
     )
+    mdp = MDP._of(model, meta["max_steps"])
     mdp._sources = unpack_sources(meta, arrays)
     if "dead_ends" in arrays:
         mdp._dead_ends = inputs.flags("dead_ends", arrays["dead_ends"], mdp.terminal.shape)
     return mdp
+
+
+def unpack_pairs(arrays: Arrays, n_states: int, n_actions: int) -> Pairs:
+    """Those that a file lists, or else all."""
+    if "pairs" not in arrays:
+        return Pairs.every(n_states, n_actions)
+    places = inputs.indices("pairs", arrays["pairs"], n_states * n_actions, (arrays["pairs"].size,))
+    if (places[1:] <= places[:-1]).any():
+        raise ValueError("its pairs are out of order")
+    return Pairs.at(places.astype(np.int64), n_states, n_actions)
 
 
 def pack_sources(sources: Sequence[Provenance], arrays: Arrays) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pyrltab._checks import whole
 from pyrltab._progress import Progress
 from pyrltab._typing import Ints
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
-from pyrltab.models.outcomes import Model, model_from_rows
+from pyrltab.models.outcomes import Checked, model_from_rows
 
 MAX_STATES = 1_000_000
 # Stops a generator that never ends, such as an uncut Poisson tail.
@@ -25,7 +25,7 @@ def model_from_function(
     progress: bool | None = False,
     *,
     sort_actions: bool = True,
-) -> Model:
+) -> Checked:
     if not callable(outcomes):
         raise TypeError(f"outcomes must be a function of the state and action, not {outcomes!r}")
     if not callable(actions) and (isinstance(actions, str) or not isinstance(actions, Iterable)):

@@ -11,21 +11,24 @@ from typing import Any, Self
 import numpy as np
 
 from pyrltab._checks import flag, is_built_in, time_limit, unknown_attribute
-from pyrltab._models import AliasTable, Search, expected_rewards
+from pyrltab._models import AliasTable, Reach, expected_rewards
 from pyrltab._optional import require_gymnasium
 from pyrltab._typing import Bools, Floats, frozen
-from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays
+from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays, model_from_pairs
 from pyrltab.models.env import Env
 from pyrltab.models.function import MAX_STATES, model_from_function
 from pyrltab.models.inputs import start_distribution
 from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.nested import model_from_bare_table
-from pyrltab.models.outcomes import Model, checked_model, freeze, model_from_rows
+from pyrltab.models.outcomes import Checked, checked_model, freeze, model_from_rows, with_every_pair
 from pyrltab.models.outcomes import Outcomes as Outcomes
+from pyrltab.models.pairs import Pairs
 from pyrltab.models.provenance import Provenance
 
-_CACHED = ("_table", "_is_masked", "reachable", "expected_reward", "fingerprint")
-_FIXED = frozenset((*Model._fields, *_CACHED, "n_states", "n_actions", "max_steps"))
+_PARTS = ("_rows", "_pairs", "states", "actions", "start", "terminal")  # the fields of `Checked`
+_BY_START = ("_table", "reachable", "fingerprint")
+_CACHED = (*_BY_START, "outcomes", "legal", "expected_reward")
+_FIXED = frozenset((*_PARTS, *_CACHED, "n_states", "n_actions", "max_steps"))
 _HASH_BLOCK = 2**22  # Ctrl-C gets in between blocks
 _UNCHANGED: Any = object()
 
@@ -40,22 +43,21 @@ class _Episode:
 class MDP(Env):
     """An environment that knows its own table, so it can be solved exactly and learned in compiled code.
 
-    Build one with `from_arrays`, `from_function`, `from_table`, `from_outcomes` or `from_gymnasium`.
-    The table cannot be changed; `replace` gives a copy with another start or time limit.
+    Build one with `from_arrays`, `from_pairs`, `from_function`, `from_table`, `from_outcomes` or
+    `from_gymnasium`. The table cannot be changed; `replace` gives a copy with another start or time limit.
+    Only legal pairs take memory, until an array with an entry for every pair is read.
 
     Attributes:
-        outcomes: the probability, next state, reward and terminated flag of all that can follow each pair.
         states, actions: labels, with `.index(label)`.
-        legal: (S, A), the pairs that have outcomes.
         start: (S,), the distribution of an episode's first state.
         terminal: (S,), the states where episodes end. Each action there ends again, for no reward.
         max_steps: the step at which an episode is truncated, or None.
     """
 
-    outcomes: Outcomes
+    _rows: Outcomes
+    _pairs: Pairs
     states: Labels
     actions: Labels
-    legal: Bools
     start: Floats
     terminal: Bools
     _episode: _Episode | None = None
@@ -77,21 +79,21 @@ class MDP(Env):
         states, actions = as_labels("states", n_states), as_labels("actions", n_actions)
         self._adopt(checked_model(outcomes, states, actions, start=start, terminal=terminal), max_steps)
 
-    def _adopt(self, model: Model, max_steps: float | None = None) -> None:
+    def _adopt(self, model: Checked, max_steps: float | None = None) -> None:
         freeze(model)
         vars(self).update(
-            model._asdict(),
+            zip(_PARTS, model, strict=True),
             n_states=len(model.states),
             n_actions=len(model.actions),
             max_steps=time_limit(max_steps),
         )
 
     @property
-    def _model(self) -> Model:
-        return Model(*(getattr(self, name) for name in Model._fields))
+    def _model(self) -> Checked:
+        return Checked(*(getattr(self, name) for name in _PARTS))
 
     @classmethod
-    def _of(cls, model: Model, max_steps: float | None) -> Self:
+    def _of(cls, model: Checked, max_steps: float | None) -> Self:
         if cls.__init__ is not MDP.__init__:
             raise TypeError(f"{cls.__name__} has its own constructor; call this method on rl.MDP")
         mdp = cls.__new__(cls)
@@ -147,6 +149,7 @@ class MDP(Env):
             P: (S, A, S), or (S*A, S) sparse or dense; with `action_first`, (A, S, S) or a list of A
                 matrices. A row of zeros is an illegal pair. Rows within 1e-5 of 1 are renormalised.
             R: (S,) paid on leaving a state, (S, A) or (S*A,) whatever the layout of P, or shaped as P.
+                A pair whose reward is -inf is illegal.
             start: a state's index, an (S,) distribution or `{label: probability}`. By default uniform
                 over the states that are not terminal.
             terminal: indices of the states where episodes end. Their rows of P and R are not read.
@@ -165,6 +168,31 @@ class MDP(Env):
             actions=actions,
         )
         return cls._of(model, max_steps)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        state: Any,
+        action: Any,
+        P: Any,
+        R: Any,
+        *,
+        start: Any = None,
+        terminal: Any = None,
+        max_steps: float | None = None,
+        states: int | Iterable[Any] | None = None,
+        actions: int | Iterable[Any] | None = None,
+    ) -> Self:
+        """Build from one row for each legal pair, in any order, as QuantEcon's `DiscreteDP` takes them.
+
+        Args:
+            state, action: (L,), the indices of each pair.
+            P: (L, S), sparse or dense: where each pair leads.
+            R: (L,), what each pair pays, or (L, S) by next state. A pair whose reward is -inf is illegal.
+            start, terminal: as in `from_arrays`.
+            states, actions: labels. By default the actions are 0 to the largest that is used.
+        """
+        return cls._of(model_from_pairs(state, action, P, R, start, terminal, states, actions), max_steps)
 
     @classmethod
     def from_function(
@@ -253,29 +281,39 @@ class MDP(Env):
             if isinstance(start, (int, np.integer)) and (start in self.states or self.states.has_integers):
                 start = {start: 1}
             fields["start"] = frozen(start_distribution(start, self.states, self.terminal))
-            for name in _CACHED:
+            for name in _BY_START:
                 fields.pop(name, None)
         return other
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """The probability, next state, reward and terminated flag of all that can follow each pair."""
+        return with_every_pair(self._rows, self._pairs)
+
+    @cached_property
+    def legal(self) -> Bools:
+        """(S, A), the pairs that have outcomes."""
+        return frozen(self._pairs.legal())
 
     @cached_property
     def reachable(self) -> Bools:
         """(S,), the states in which an agent can be asked to act."""
         seen = self.start > 0
         if not (seen | self.terminal).all():
-            Search(self.outcomes, self.legal, seen)
+            Reach(self._rows, self._pairs.first, None, seen)
         return frozen(seen)
 
     @cached_property
     def expected_reward(self) -> Floats:
         """(S, A), the mean reward of each pair; 0 for an illegal one."""
-        return frozen(expected_rewards(self.outcomes).reshape(self.legal.shape))
+        return frozen(self._pairs.spread(expected_rewards(self._rows), 0))
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the table and the start distribution. Labels and the time limit are left out."""
         import hashlib
 
-        digest = hashlib.sha256(repr(self.legal.shape).encode())
+        digest = hashlib.sha256(repr(self._pairs.shape).encode())
         for column in (*self.outcomes, self.start):
             if column is not None:
                 for first in range(0, len(column), _HASH_BLOCK):
@@ -290,9 +328,9 @@ class MDP(Env):
     def _is_unknown(self) -> Bools:
         return np.zeros(self.n_states, np.bool_) if self._dead_ends is None else self._dead_ends
 
-    @cached_property
+    @property
     def _is_masked(self) -> bool:
-        return not self.legal.all()
+        return self._pairs.action is not None
 
     def _info(self, state: int) -> dict[str, Any]:
         return {"action_mask": self.legal[state].astype(np.int8)} if self._is_masked else {}
@@ -337,7 +375,7 @@ class MDP(Env):
                 f"an MDP's {name} is fixed; use replace(start=, max_steps=) or build another"
             )
         is_setting = not name.startswith("_") and name not in ("step", "reset")
-        if is_setting and is_built_in(type(self)) and "outcomes" in vars(self):
+        if is_setting and is_built_in(type(self)) and "_rows" in vars(self):
             raise unknown_attribute(self, name, ())
         super().__setattr__(name, value)
 
@@ -350,7 +388,7 @@ class MDP(Env):
 
     def __repr__(self) -> str:
         limit = "" if self.max_steps is None else f", max_steps={self.max_steps}"
-        counts = {"state": self.n_states, "action": self.n_actions, "outcome": len(self.outcomes.probability)}
+        counts = {"state": self.n_states, "action": self.n_actions, "outcome": len(self._rows.probability)}
         sizes = ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
         return f"{type(self).__name__}({sizes}{limit})"
 

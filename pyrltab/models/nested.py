@@ -8,14 +8,14 @@ import numpy as np
 from pyrltab._typing import Bools
 from pyrltab.models.env import bad_reward
 from pyrltab.models.labels import Labels, as_labels
-from pyrltab.models.outcomes import Model, checked_model
+from pyrltab.models.outcomes import Checked, checked_model
 
 ROW = np.dtype([("probability", "f8"), ("next_state", "i4"), ("reward", "f8"), ("terminated", "?")])
 
 
 def model_from_nested(
     P: Any, states: Labels, actions: Labels, start: Any, listed: Bools | None = None
-) -> Model:
+) -> Checked:
     """`listed` flags the pairs that `P` has, by default all. `start` is a label or a distribution."""
     offsets, rows = [0], []
     for at, state in enumerate(states):
@@ -40,7 +40,7 @@ def model_from_nested(
     return checked_model(columns, states, actions, start={start: 1} if is_label else start)
 
 
-def model_from_bare_table(P: Any, start: Any) -> Model:
+def model_from_bare_table(P: Any, start: Any) -> Checked:
     """The keys are the labels, and an action that a state does not list is illegal there."""
     states = _labels("states", _keys("P", P))
     by_state = [_keys(f"P[{state!r}]", P[state]) for state in states]

@@ -8,6 +8,7 @@ from pyrltab._models import Defect, copy_checked, mark_evident_terminals, order_
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
+from pyrltab.models.pairs import Pairs
 
 
 class Outcomes(NamedTuple):
@@ -21,15 +22,15 @@ class Outcomes(NamedTuple):
     reward_std: Floats | None = None
 
 
-class Model(NamedTuple):
-    """The checked parts of an MDP. Nothing else holds its arrays."""
+class Checked(NamedTuple):
+    """The checked parts of an MDP. Nothing else holds its arrays. `rows` has a row for each of `pairs`."""
 
-    outcomes: Outcomes
+    rows: Outcomes
+    pairs: Pairs
     states: Labels
     actions: Labels
     start: Floats
     terminal: Bools
-    legal: Bools
 
 
 def checked_model(
@@ -39,45 +40,50 @@ def checked_model(
     *,
     start: Any = None,
     terminal: Any = None,
-    legal: Any = None,
+    pairs: Pairs | None = None,
+    legal: Bools | None = None,
     reward_by_pair: bool = False,
-) -> Model:
+) -> Checked:
     """Check and copy columns laid out as `Outcomes`, in one pass.
 
-    Their `terminated` may be None, and with `reward_by_pair` their `reward` has one entry for each row.
+    They have a row for each of `pairs`, by default all; `legal` flags the rows to read. Their `terminated`
+    may be None, and with `reward_by_pair` their `reward` has one entry for each row.
     """
-    shape = len(states), len(actions)
-    n_pairs = inputs.pair_count(*shape)
-    given = Outcomes(*columns)
-    source = _typed(given, n_pairs, reward_by_pair)
+    n_states, n_actions = len(states), len(actions)
+    pairs, given = Pairs.every(n_states, n_actions) if pairs is None else pairs, Outcomes(*columns)
+    source = _typed(given, pairs.size, reward_by_pair)
     is_terminal = inputs.terminal_mask(terminal, states)
-    is_legal = np.ones(shape, np.bool_) if legal is None else inputs.flags("legal", legal, shape).copy()
     distribution = None if start is None else inputs.start_distribution(start, states, is_terminal)
     if source.terminated is not None:
         starts = None if distribution is None else distribution > 0
-        mark_evident_terminals(source, source.offsets, len(actions), starts, is_terminal)
+        mark_evident_terminals(source, pairs.first, starts, is_terminal)
 
-    room = len(source.probability) + int(np.count_nonzero(is_terminal)) * len(actions)
+    loops = inputs.pair_count(int(np.count_nonzero(is_terminal)), n_actions)
+    room, most_pairs = len(source.probability) + loops, min(pairs.size, len(source.probability)) + loops
     target = Outcomes(
-        source.offsets,
+        np.empty(most_pairs + 1, np.int64),
         np.empty(room),
         np.empty(room, np.int32),
         np.empty(room),
         np.zeros(room, np.bool_),
         None if source.reward_std is None else np.zeros(room),
     )
-    fault, pair, at = copy_checked(
-        source, target, reward_by_pair, is_terminal, is_legal, inputs.SUM_TOLERANCE
+    action_of = np.empty(most_pairs, np.int32)
+    kept = Pairs(np.empty(n_states + 1, np.int64), action_of, n_actions)
+    fault, state, pair, at = copy_checked(
+        source, pairs, target, kept, reward_by_pair, is_terminal, legal, inputs.SUM_TOLERANCE
     )
+    if fault == Defect.NO_ACTION:
+        raise ValueError(f"state {states[state]!r} has no legal action; give it one, or list it in terminal=")
     if fault:
-        state, action = divmod(pair, len(actions))
-        if fault == Defect.NO_ACTION:
-            raise ValueError(
-                f"state {states[state]!r} has no legal action; give it one, or list it in terminal="
-            )
-        problem = _describe(fault, given, pair, at, len(states), reward_by_pair)
-        raise ValueError(f"state {states[state]!r}, action {actions[action]!r}: {problem}")
+        action = actions[int(pairs.actions(np.array([pair]))[0])]
+        problem = _describe(fault, given, pair, at, n_states, reward_by_pair)
+        raise ValueError(f"state {states[state]!r}, action {action!r}: {problem}")
 
+    target.offsets.resize(kept.size + 1, refcheck=False)
+    action_of.resize(kept.size, refcheck=False)
+    if kept.size == n_states * n_actions:
+        kept = kept._replace(action=None)
     for column in target[1:]:
         if column is not None:
             column.resize(int(target.offsets[-1]), refcheck=False)
@@ -85,12 +91,12 @@ def checked_model(
         target = target._replace(reward_std=None)
     if distribution is None:
         distribution = inputs.start_distribution(None, states, is_terminal)
-    return Model(target, states, actions, distribution, is_terminal, is_legal)
+    return Checked(target, kept, states, actions, distribution, is_terminal)
 
 
 def _typed(given: Outcomes, n_pairs: int, reward_by_pair: bool) -> Outcomes:
-    """The columns as the kernels take them. Only the offsets are always a copy."""
-    offsets = inputs.integers("offsets", given.offsets, (n_pairs + 1,)).astype(np.int64)
+    """The columns as the kernels take them."""
+    offsets = np.require(inputs.integers("offsets", given.offsets, (n_pairs + 1,)), np.int64, ["C", "A"])
     shape = (int(offsets[-1]),)
     if offsets[0] != 0 or (offsets[1:] < offsets[:-1]).any():
         raise ValueError("offsets must start at 0 and never decrease")
@@ -139,20 +145,15 @@ def model_from_rows(
     start: Any = None,
     terminal: Any = None,
     reward_std: Any = None,
-) -> Model:
+) -> Checked:
     """Check columns with a row for each outcome, in any order. One number stands for a whole column."""
     states, actions = as_labels("states", states), as_labels("actions", actions)
-    n_pairs = inputs.pair_count(len(states), len(actions))
-    state = inputs.indices("state", state, len(states), (np.size(state),))
-    pair = state.astype(np.int64) * len(actions)
-    pair += inputs.indices("action", action, len(actions), state.shape).astype(np.int64, copy=False)
-    offsets = np.zeros(n_pairs + 1, np.int64)
-    np.cumsum(np.bincount(pair, minlength=n_pairs), out=offsets[1:])
-    order = order_by_pair(pair, offsets.copy()) if (pair[1:] < pair[:-1]).any() else slice(None)
+    pairs, offsets, order = grouped(state, action, len(states), len(actions))
+    shape = np.shape(state)
 
     def sort(name: str, column: Any) -> Array:
-        column = np.full(state.shape, column) if np.isscalar(column) else column
-        return inputs.numeric(name, column, state.shape)[order]
+        column = np.full(shape, column) if np.isscalar(column) else column
+        return inputs.numeric(name, column, shape)[order]
 
     columns = (
         offsets,
@@ -162,11 +163,37 @@ def model_from_rows(
         None if terminated is None else sort("terminated", terminated),
         None if reward_std is None else sort("reward_std", reward_std),
     )
-    return checked_model(columns, states, actions, start=start, terminal=terminal)
+    return checked_model(columns, states, actions, start=start, terminal=terminal, pairs=pairs)
 
 
-def freeze(model: Model) -> None:
-    for array in (*model.outcomes, model.start, model.terminal, model.legal):
+def grouped(state: Any, action: Any, n_states: int, n_actions: int) -> tuple[Pairs, Ints, Ints | slice]:
+    """Pairs that include all those of the rows, where each one's rows begin, and the rows' order."""
+    state = inputs.indices("state", state, n_states, (np.size(state),))
+    place = state.astype(np.int64) * n_actions
+    place += inputs.indices("action", action, n_actions, state.shape).astype(np.int64, copy=False)
+    is_sorted, n_places = (place[1:] >= place[:-1]).all(), n_states * n_actions
+    if n_places <= 2 * len(place):  # so that counting them costs little memory, and no comparisons
+        offsets = np.zeros(n_places + 1, np.int64)
+        np.cumsum(np.bincount(place, minlength=n_places), out=offsets[1:])
+        order = slice(None) if is_sorted else order_by_pair(place, offsets.copy())
+        return Pairs.every(n_states, n_actions), offsets, order
+    order = slice(None) if is_sorted else np.argsort(place, kind="stable")
+    offsets = np.flatnonzero(np.diff(place[order], prepend=-1, append=n_places))
+    return Pairs.at(place[order][offsets[:-1]], n_states, n_actions), offsets, order
+
+
+def with_every_pair(rows: Outcomes, pairs: Pairs) -> Outcomes:
+    """The same columns, with an empty row for each illegal pair."""
+    if pairs.action is None:
+        return rows
+    counts = pairs.spread(np.diff(rows.offsets), 0).ravel()
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return rows._replace(offsets=frozen(offsets))
+
+
+def freeze(model: Checked) -> None:
+    for array in (*model.rows, *model.pairs[:2], model.start, model.terminal):
         if array is not None:
             frozen(array)
 

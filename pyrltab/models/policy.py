@@ -1,16 +1,20 @@
 """The one reader of every form that a policy can take."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pyrltab._checks import number
-from pyrltab._typing import Array, Bools, Floats, frozen
+from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import Labels, align, as_labels
+
+if TYPE_CHECKING:
+    from pyrltab.models.mdp import MDP
 
 NO_RECOMMENDATION = -1
 
@@ -59,6 +63,44 @@ def policy_matrix(
     """
     reader = _Reader(states, actions, legal, needed, name, hint)
     return reader.finish(reader.read(policy))
+
+
+def pair_probabilities(policy: Any, mdp: "MDP") -> Floats:
+    """Any policy as a probability for each legal pair. One of plain actions needs no (S, A) array."""
+    pairs, actions = mdp._pairs, _plain_actions(policy, mdp.states, mdp.actions)
+    if actions is not None:
+        found, counts = pairs.find(actions), np.diff(pairs.first)
+        is_wrong = (found < 0) & (actions != NO_RECOMMENDATION) & ~mdp.terminal
+        if not (is_wrong.any() and (is_wrong & mdp.reachable).any()):
+            probabilities = np.repeat((found < 0) / counts, counts)
+            probabilities[found[found >= 0]] = 1
+            return probabilities
+    needed = mdp.reachable & ~mdp.terminal
+    return pairs.pick(
+        policy_matrix(policy, mdp.states, mdp.actions, mdp.legal, needed=needed, hint=mdp._mask_hint)
+    )
+
+
+def _plain_actions(policy: Any, states: Labels, actions: Labels) -> Ints | None:
+    """An action's index for each state, if the policy is no more than that."""
+    if policy is None:
+        return np.full(len(states), NO_RECOMMENDATION)
+    own = getattr(policy, "states", None), getattr(policy, "actions", None)
+    is_alike = all(isinstance(each, Labels) for each in own) and own == (states, actions)
+    if is_alike and not hasattr(policy, "_is_unseen"):
+        policy = getattr(policy, "policy", None)
+    if (
+        isinstance(policy, Mapping)
+        and len(policy) == len(states)
+        and not any(isinstance(each, Mapping) for each in policy.values())
+    ):
+        with contextlib.suppress(KeyError, TypeError):  # the general reader names what is wrong
+            found = [actions.find(policy[state]) for state in states]
+            policy = found if min(found) >= 0 else None
+    if isinstance(policy, list) and all(type(action) is int for action in policy):
+        policy = np.array(policy)
+    is_plain = isinstance(policy, np.ndarray) and policy.shape == (len(states),) and policy.dtype.kind == "i"
+    return inputs.numeric("policy", policy).astype(np.int64) if is_plain else None
 
 
 def deferring_policy(

@@ -1,27 +1,31 @@
-"""`solve_average`: the best reward per step, by policy iteration for any chain structure (Howard, 1960)."""
+"""The long run: the best reward per step, by policy iteration for any chain structure (Howard, 1960)."""
 
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import thread_count, whole
+from pyrltab._checks import flag, thread_count, whole
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.models.adapt import as_mdp
-from pyrltab.solvers import methods
+from pyrltab.models.policy import pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.optimum import far_sighted
 from pyrltab.solvers.results import AverageSolution, without_guesses
-from pyrltab.solvers.search import DEFAULT_MAX_ITER
+from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL
 from pyrltab.solvers.threads import ThreadPool
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
 
 
-def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None = None) -> AverageSolution:
+def solve_average(
+    mdp: Any, *, minimize: bool = False, max_iter: int | None = None, threads: int | None = None
+) -> AverageSolution:
     """The best long-run reward per step, the bias of each state, and a policy that earns it.
 
     Periodic chains are fine. When an episode ends, the next begins at once from the start distribution.
+    With `minimize`, rewards are costs.
 
     Raises:
         ValueError: if the best gain depends on where one starts. The message names two such states.
@@ -30,21 +34,20 @@ def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None 
     mdp = as_mdp(mdp)
     max_iter = DEFAULT_MAX_ITER if max_iter is None else whole("max_iter", max_iter, 1)
     with ThreadPool(thread_count(threads)) as pool:
-        view = View(mdp, pool)
+        view = View(mdp, pool, flag("minimize", minimize))
         model = _restarting(view)
         # A restart takes no time, so it is not charged the gain.
         duration = (np.arange(model.n_states) < mdp.n_states).astype(np.float64)
         # Slight discounting nearly always gives the answer, and more quickly.
-        policy = methods.far_sighted(model, view.rounding, 100 * max(model.n_states, 100))
+        policy = far_sighted(model, view.rounding, 100 * max(model.n_states, 100))
         caution, seen = 1, set[int]()
         for iterations in range(1, max_iter + 1):
             gain, bias = _gain_and_bias(model.chain(policy), duration)
             scale = float(np.abs(model.reward[policy]).max())
-            slack = view.rounding.slack(scale + float(np.abs(bias).max()))
-            last, policy = (
-                policy,
-                _improved(model, policy, gain, bias, SAME_GAIN * scale, 4 * caution * slack),
-            )
+            slack = 4 * caution * view.rounding.slack(scale + float(np.abs(bias).max()))
+            # No state can gain more than this, so neither can the long run.
+            slack = max(slack, DEFAULT_TOL * min(float(np.abs(gain[:-1]).min()), 1))
+            last, policy = policy, _improved(model, policy, gain, bias, SAME_GAIN * scale, slack)
             if is_stable := np.array_equal(policy, last):
                 break
             # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
@@ -55,12 +58,33 @@ def solve_average(mdp: Any, *, max_iter: int | None = None, threads: int | None 
         raise ConvergenceError(f"not converged within max_iter={max_iter}: {solution}", solution)
     worst, best = int(gain[: mdp.n_states].argmin()), int(gain[: mdp.n_states].argmax())
     if gain[best] - gain[worst] > 10 * SAME_GAIN * scale:
+        gain = view.signed(gain)
         raise ValueError(
             f"the best gain depends on the state: {gain[best]:.9g} from {mdp.states[best]!r}, but "
             f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, "
             "or use solve with gamma < 1"
         )
     return solution
+
+
+def stationary(mdp: Any, policy: Any = None) -> Floats:
+    """(S,), the long-run share of the steps that a policy takes in each state, from the model's start.
+
+    When an episode ends, the next begins at once, so a terminal state has no share. A periodic chain gives
+    its average over time. If the policy can settle in several sets of states, each counts by its chance.
+
+    Args:
+        mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit is ignored.
+        policy: in any form that `evaluate` takes; by default uniform over the legal actions.
+    """
+    mdp = as_mdp(mdp)
+    model, n_states = _restarting(View(mdp, ThreadPool())), mdp.n_states
+    restarts = model.n_states - n_states
+    classes = ClosedClasses(model.mixture(np.append(pair_probabilities(policy, mdp), np.ones(restarts))))
+    shares = classes.shares(np.append(mdp.start, np.zeros(restarts)))
+    steps = shares * (classes.members < n_states)  # a restart takes no time
+    shares = steps * (classes.total(shares) / np.maximum(classes.total(steps), 1e-300))[classes.label]
+    return np.bincount(classes.members, shares / shares.sum(), model.n_states)[:n_states].astype(np.float64)
 
 
 def _restarting(view: View) -> Model:
@@ -119,4 +143,6 @@ def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageS
     low, high = float((q[policy] - bias).min()), float((q[view.model.best(q)] - bias).max())
     bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
     advice = without_guesses(mdp, view.actions(policy)), bound, iterations, mdp.terminal | mdp._is_unknown
-    return AverageSolution(mdp.states, mdp.actions, (low + high) / 2, bias, *advice, mdp._sources)
+    return AverageSolution(
+        mdp.states, mdp.actions, 0.0 + view.sign * (low + high) / 2, view.signed(bias), *advice, mdp._sources
+    )

@@ -11,25 +11,24 @@ import math
 
 import numpy as np
 
-from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
-from pyrltab.solvers.methods import EndlessGain, policy_iteration
+from pyrltab.solvers.methods import policy_iteration
 from pyrltab.solvers.model import ROUNDOFF, Model
 from pyrltab.solvers.search import OutOfIterations, Search
+from pyrltab.solvers.undiscounted import Endless
 
-MOST_ITERATIONS = 200
+MOST_ITERATIONS = 30
 
 
 def bracket(search: Search, v: Floats, policy: Ints, system: Sweeper | None = None) -> float:
     """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none holds."""
     model, rounding, magnitude = search.model, search.rounding, float(np.abs(v).max())
-    excess, error = np.empty(model.n_choices), np.empty(model.n_choices)
-    model.run(_solvers.advantages, search.gamma, v, excess, error)
+    excess, error = model.advantages(search.gamma, v)
     # The defect covers both readings of a row that does not sum to exactly 1: as it is, and rescaled.
     error *= 9 * ROUNDOFF + rounding.defect
-    error += rounding.defect * magnitude + rounding.reward_error
+    error += rounding.reward_error + rounding.defect * np.abs(v)[model.owner]
     excess[policy] = np.abs(excess[policy])
     excess += error
     if excess.max() <= 0:
@@ -63,6 +62,6 @@ def _by_optimum(search: Search, padded: Model, policy: Ints) -> float:
         system = outward_sweeper(padded, search.gamma)
         e = inner.evaluate(policy, padded.zeros(), system)
         change = policy_iteration(inner, e, policy, system, margin / 2).backup.change
-    except (EndlessGain, OutOfIterations):
+    except (Endless, OutOfIterations):
         return math.inf
     return change.magnitude + change.largest if change.high + inner.slack(change) < margin else math.inf

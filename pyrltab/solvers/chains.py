@@ -1,5 +1,6 @@
 """What a chain does in the long run: where it can be trapped, and what it earns there."""
 
+import contextlib
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,9 +8,27 @@ import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
+from pyrltab.errors import ConvergenceError
 from pyrltab.solvers.horizon import values_within
-from pyrltab.solvers.linear import Equations
-from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.linear import ChainSolver, Equations
+from pyrltab.solvers.model import Model, Overflow, View
+
+FIRST_STEPS = 20  # that are followed to guess which states are visited most
+
+
+class RoundTrips:
+    """What a chain adds up between two visits to an anchor. Each closed class has one anchor."""
+
+    def __init__(self, chain: Model, anchors: Ints) -> None:
+        self._chain, self.anchors = chain, anchors
+        self.solver = ChainSolver(chain.ended_at(anchors), 1)
+        self.steps = self.total(np.ones(chain.n_states))
+
+    def total(self, by_state: Floats) -> Floats:
+        on_the_way, sums = by_state.copy(), self._chain.zeros()
+        on_the_way[self.anchors] = 0
+        self._chain.with_reward(by_state).follow(1, self.solver.values(on_the_way), sums)
+        return sums[self.anchors]
 
 
 class ClosedClasses:
@@ -22,7 +41,7 @@ class ClosedClasses:
 
     def __init__(self, chain: Model) -> None:
         self.chain = chain
-        component = _solvers.strong_components(chain.rows)
+        component = chain.components()
         is_open = np.zeros(chain.n_states, np.bool_)
         is_open[component[:-1][~_solvers.stays_within(chain.rows, component)]] = True
         self.members = np.flatnonzero(~is_open[component[:-1]])
@@ -33,33 +52,48 @@ class ClosedClasses:
         return np.asarray(np.bincount(self.label, by_member, self.count), np.float64)
 
     @cached_property
-    def anchors(self) -> Ints:
-        """A much-visited state of each class. Sums up to a rarely visited one would lose their digits."""
-        start = np.zeros(self.chain.n_states)
+    def _round_trips(self) -> RoundTrips:
+        """From a much-visited state of each class. Sums up to a rare one would lose their digits."""
+        start, backwards = self.chain.zeros(), self.chain.reversed()
         start[self.members] = 1
-        visits = Equations(self.chain, 1 - 1e-8).visits(start)[self.members]
-        ranked = np.lexsort((-visits, self.label))
+        visits, now = start.copy(), start
+        for _ in range(FIRST_STEPS):
+            now, last = self.chain.zeros(), now
+            backwards.follow(1, last, now)
+            visits += now
+        with contextlib.suppress(ConvergenceError, Overflow):
+            trips = RoundTrips(self.chain, self._most_visited(visits))
+            if ((trips.steps >= 0.5) & (trips.steps <= 10 * np.bincount(self.label))).all():
+                return trips
+        return RoundTrips(self.chain, self._most_visited(Equations(self.chain, 1 - 1e-8).visits(start[:-1])))
+
+    def _most_visited(self, visits: Floats) -> Ints:
+        ranked = np.lexsort((-visits[self.members], self.label))
         return self.members[ranked[np.searchsorted(self.label[ranked], np.arange(self.count))]]
 
-    @cached_property
-    def until_anchor(self) -> Equations:
-        """The equations of the chain stopped at the anchors."""
-        return Equations(self.chain.ended_at(self.anchors), 1)
+    @property
+    def anchors(self) -> Ints:
+        return self._round_trips.anchors
 
-    @cached_property
-    def stationary(self) -> Floats:
-        """Each member's long-run share of the time in its class, from the visits of one round trip."""
-        chain = self.chain
+    @property
+    def until_anchor(self) -> ChainSolver:
+        """Of the chain stopped at the anchors."""
+        return self._round_trips.solver
+
+    def shares(self, start: Floats) -> Floats:
+        """Each member's long-run share of the time in its class, times the chance of coming to that class."""
+        chain, equations = self.chain, Equations(self.until_anchor.chain, 1)
         at_anchor, after_anchor = chain.zeros(), chain.zeros()
         at_anchor[self.anchors] = 1
         chain.reversed().follow(1, at_anchor, after_anchor)
-        visits = self.until_anchor.visits(after_anchor[:-1])[self.members]
-        shares: Floats = visits / self.total(visits)[self.label]
+        visits = equations.visits(after_anchor[:-1])[self.members]
+        chances = equations.visits(start)[self.anchors] if self.count > 1 else 1
+        shares: Floats = visits * (chances / self.total(visits))[self.label]
         return shares
 
     def mean(self, by_state: Floats) -> Floats:
         """Each class's long-run average of a quantity."""
-        return self.total(self.stationary * by_state[self.members])
+        return self._round_trips.total(by_state) / self._round_trips.steps
 
     def endless_totals(self) -> Floats:
         """Each class's undiscounted value: 0, infinite, or NaN where gains and losses cancel for ever."""
@@ -76,9 +110,9 @@ def chain_values(chain: Model, gamma: float) -> Floats:
     """The value of every state and the end. At gamma 1, it is not finite where rewards may never stop."""
     classes = ClosedClasses(chain) if gamma == 1 else None
     if classes is None or classes.count == 0:
-        return Equations(chain, gamma).make_accurate().values(chain.reward)
+        return ChainSolver(chain, gamma, accurate=True).values(chain.reward)
     stopped = chain.ended_at(classes.members)
-    v = Equations(stopped, 1).make_accurate().values(stopped.reward)
+    v = ChainSolver(stopped, 1, accurate=True).values(stopped.reward)
     totals = classes.endless_totals()[classes.label]
     for total in np.unique(totals[totals != 0]):
         traps = classes.members[np.isnan(totals) if np.isnan(total) else totals == total]

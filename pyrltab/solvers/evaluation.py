@@ -1,7 +1,6 @@
 """`evaluate`: the exact values of a given policy."""
 
 import itertools
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +9,8 @@ import numpy as np
 from pyrltab._checks import number, thread_count
 from pyrltab._typing import Floats
 from pyrltab.models.adapt import as_mdp
-from pyrltab.models.graph import reachable_states
 from pyrltab.models.mdp import MDP
-from pyrltab.models.policy import policy_matrix
+from pyrltab.models.policy import LabelledPolicy, pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
 from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
 from pyrltab.solvers.model import Model, View
@@ -45,32 +43,27 @@ def evaluate(
         if steps is not None:
             v, later = values_within(view.model, gamma, (_chain(view, row) for row in reversed(steps)))
         else:
-            policy = _probabilities(mdp, policy)
-            chain = view.model.mixture(view.by_choice(policy))
+            policy = pair_probabilities(policy, mdp)
+            chain = view.model.mixture(policy)
             if horizon is not None:
                 v, later = values_within(view.model, gamma, itertools.repeat(chain, horizon))
             else:
                 v = later = chain_values(chain, gamma)
                 if not np.isfinite(view.start_value(v)):
-                    raise _endless(mdp, policy, chain, v)
-        q = view.by_pair(view.model.choice_values(gamma, later), -np.inf)
+                    raise _endless(mdp, chain, v)
+        q = view.model.choice_values(gamma, later)
         chains = (
             (_chain(view, row) for row in reversed(steps)) if steps else itertools.repeat(chain, horizon or 1)
         )
         unknown = unknown_share(view, gamma, chains, horizon is not None)
     limited = mdp if mdp.max_steps and horizon is None else None
-    values = v[:-1], q, view.start_value(v), gamma, horizon, unknown, mdp.legal, limited
+    values = v[:-1], q, view.start_value(v), gamma, horizon, unknown, mdp._pairs, limited, False
     visits = partial(_occupancy, mdp, gamma, horizon)
     return Evaluation(mdp.states, mdp.actions, *values, policy if steps is None else steps, visits)
 
 
-def _probabilities(mdp: MDP, policy: Any) -> Floats:
-    needed = mdp.reachable & ~mdp.terminal
-    return policy_matrix(policy, mdp.states, mdp.actions, mdp.legal, needed=needed, hint=mdp._mask_hint)
-
-
 def _chain(view: View, policy: Any) -> Model:
-    return view.model.mixture(view.by_choice(_probabilities(view.mdp, policy)))
+    return view.model.mixture(pair_probabilities(policy, view.mdp))
 
 
 def _rows_by_step(mdp: MDP, policy: Any, horizon: int | None) -> list[Any] | None:
@@ -78,19 +71,20 @@ def _rows_by_step(mdp: MDP, policy: Any, horizon: int | None) -> list[Any] | Non
     if isinstance(policy, Solution) and policy.horizon is not None:
         if policy.horizon != horizon:
             raise ValueError(f"this solution is for horizon={policy.horizon}; evaluate it with that horizon")
-        return [replace(policy, horizon=None, policy=row) for row in policy.policy]
+        return [LabelledPolicy(policy.states, policy.actions, row) for row in policy.policy]
     if horizon is None or not isinstance(policy, (np.ndarray, list)):
         return None
     rows = np.array(policy)
     if rows.shape != (horizon, mdp.n_states) or rows.dtype.kind not in "iu":
         return None
-    is_one_hot = rows.shape == mdp.legal.shape and (rows.sum(axis=1) == 1).all()
+    is_one_hot = rows.shape == mdp._pairs.shape and (rows.sum(axis=1) == 1).all()
     return None if is_one_hot else list(rows)
 
 
-def _endless(mdp: MDP, policy: Floats, chain: Model, v: Floats) -> ValueError:
+def _endless(mdp: MDP, chain: Model, v: Floats) -> ValueError:
     trapped = ClosedClasses(chain).members
-    state = trapped[np.argmax(reachable_states(mdp, policy > 0)[trapped] & ~np.isfinite(v[trapped]))]
+    is_reached = chain.reversed().steps_to(np.flatnonzero(mdp.start)) >= 0
+    state = trapped[np.argmax(is_reached[trapped] & ~np.isfinite(v[trapped]))]
     return ValueError(
         f"under this policy the episode never ends from state {mdp.states[int(state)]!r}, and rewards never "
         "stop, so at gamma 1 it has no finite value. Use gamma < 1 or horizon="
@@ -101,7 +95,7 @@ def _occupancy(mdp: MDP, gamma: float, horizon: int | None, policy: Floats | lis
     view = View(mdp, ThreadPool())
     if isinstance(policy, list):
         return visits_within(gamma, mdp.start, (_chain(view, row).reversed() for row in policy))
-    chain = _chain(view, policy)
+    chain = view.model.mixture(policy)
     if horizon is not None:
         return visits_within(gamma, mdp.start, itertools.repeat(chain.reversed(), horizon))
     return chain_visits(chain, gamma, mdp.start)

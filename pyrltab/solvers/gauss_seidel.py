@@ -26,12 +26,8 @@ class Sweeper:
         self.order, self.depth, self.is_thin = order, depth, n_states <= THIN * depth
         self.rank = np.full(n_states + 1, n_states, np.int32)
         self.rank[order] = np.arange(n_states, dtype=np.int32)
-        counts = np.diff(model.first_choice)[order]
-        first_choice = np.zeros(n_states + 1, np.int64)
-        np.cumsum(counts, out=first_choice[1:])
+        choices, first_choice = model.choices_of(order)
         self._shift = model.first_choice[order] - first_choice[:-1]
-        choices = np.repeat(self._shift, counts)
-        choices += np.arange(model.n_choices)
         self.model = model.take(choices, first_choice, self.rank)
         del choices
         self.model.run(_solvers.fold_self_loops, gamma)
@@ -90,10 +86,11 @@ def outward_sweeper(model: Model, gamma: float) -> Sweeper:
     depth = int(steps.max()) + 1
     if len(order) < n_states:
         from_end, end_steps = model.predecessors.search(np.array([n_states], np.int64))
+        depth = max(depth, int(end_steps.max()))
         rest = np.flatnonzero((steps < 0) & (end_steps < 0))
         order = np.concatenate([order, from_end[1:][steps[from_end[1:]] < 0], rest])
     if gamma < 1:
-        del model.predecessors  # large, and needed again only at gamma 1
+        del model.predecessors, model.owner  # large, and needed again only at gamma 1
     blocks = min(
         model.n_outcomes // SMALLEST_BLOCK // 2 * 2, max(MOST_BLOCKS, model.n_outcomes // LARGEST_SHARE)
     )

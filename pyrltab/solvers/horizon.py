@@ -7,7 +7,8 @@ import numpy as np
 
 from pyrltab._checks import whole
 from pyrltab._progress import Progress
-from pyrltab._typing import Floats, Ints
+from pyrltab._typing import Floats
+from pyrltab.solvers.components import Values
 from pyrltab.solvers.model import Model, View, require_finite
 
 MOST_ACTIONS = 2**30  # entries of 4 bytes in a policy with a row for each step
@@ -17,8 +18,8 @@ def checked_horizon(horizon: Any) -> int | None:
     return None if horizon is None or horizon == np.inf else whole("horizon", horizon, 1)
 
 
-def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> tuple[Floats, Ints, float]:
-    """Each choice's value at the first step, the action for each step and state, and a bound on rounding."""
+def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> Values:
+    """The policy has the action for each step and state."""
     model = view.model
     if horizon * model.n_states > MOST_ACTIONS:
         raise ValueError(
@@ -35,7 +36,7 @@ def best_within(view: View, gamma: float, horizon: int, progress: Progress) -> t
         policy[step] = view.actions(greedy)
         progress.advance(1)
     require_finite(error)
-    return model.choice_values(gamma, later), policy, error
+    return Values(later, policy, error)
 
 
 def values_within(model: Model, gamma: float, last_step_first: Iterable[Model]) -> tuple[Floats, Floats]:

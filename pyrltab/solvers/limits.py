@@ -10,26 +10,26 @@ from pyrltab.solvers.threads import ThreadPool
 
 
 def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
-    """The start value of (S, A) probabilities."""
+    """The start value of a probability for each legal pair."""
     view, starts = View(mdp, ThreadPool()), np.flatnonzero(mdp.start)
-    chain, value = view.model.mixture(view.by_choice(policy)), np.empty(1)
+    chain, value = view.model.mixture(policy), np.empty(1)
     scorer = _solvers.PolicyScorer(chain.rows, chain.one_each[:-1, None], starts, mdp.start[starts], gamma)
     scorer.score_within(np.zeros((1, mdp.n_states), np.int32), limit, value)
     return float(value[0])
 
 
-def optimum_within(mdp: MDP, gamma: float, limit: int) -> tuple[float, Floats]:
-    """The best start value of a policy that may change with the step, and the first step's action values."""
-    view = View(mdp, ThreadPool())
+def optimum_within(mdp: MDP, gamma: float, limit: int, minimize: bool = False) -> tuple[float, Floats]:
+    """The best start value of a policy that may change with the step, and the first step's q by pair."""
+    view = View(mdp, ThreadPool(), minimize)
     v, later = _best_values(view.model, gamma, limit)
-    return view.start_value(v), view.by_pair(view.model.choice_values(gamma, later), -np.inf)
+    return view.start_value(view.signed(v)), view.signed(view.model.choice_values(gamma, later))
 
 
 def worst_within(mdp: MDP, allowed: Bools, limit: int) -> float:
     """The least undiscounted start value of a policy that keeps to the (S, A) pairs `allowed`."""
     view = View(mdp, ThreadPool())
     choices = np.flatnonzero(view.by_choice(allowed))
-    model = view.model.take(choices, np.searchsorted(choices, view.model.first_choice))
+    model = view.model.only(choices)
     return -view.start_value(_best_values(model.with_reward(-model.reward), 1, limit)[0])
 
 

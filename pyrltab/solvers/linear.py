@@ -1,8 +1,8 @@
 """The equations of one policy, v = r + gamma P v, solved to rounding.
 
-Elimination is quick on small models and thin ones, such as chains, but fills in on well-connected ones.
-Those are just where a Krylov method is quick. Neither can be told in advance, so they take turns with a
-doubling budget, and the work is within a small factor of the better one's.
+Elimination is quick on small models and thin ones, such as chains, and keeps its digits however long the
+episodes. A Krylov method is quick on well-connected ones. Neither can be told in advance, so they take turns
+with a doubling budget. Grids suit neither, and go to SciPy's LU once the first turns have shown that.
 """
 
 import math
@@ -15,16 +15,43 @@ import numpy as np
 from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
+from pyrltab.solvers.components import Components, Values
+from pyrltab.solvers.direct import Factors
 from pyrltab.solvers.gauss_seidel import Sweeper
 from pyrltab.solvers.model import Model, Overflow, Rounding, require_finite
 
 SMALL = 50_000  # outcomes; below this, elimination has the first turn
 FIRST_TURN = 25  # Krylov steps
+FIRST_LOOK = 3  # Krylov steps, after which a residual that has not halved is a sign of a grid
+LU_COST = 100  # Krylov steps, on a grid
 MOST_STEPS = 100_000
 RESTART = 500
 LONGEST = 1e7  # steps; over longer episodes, a residual that is down to rounding no longer means much
-LONGEST_ELIMINATED = 1e250  # steps; beyond this, the chances of ending underflow
 TOO_HARD = "this policy's episodes are too long for its values to be found; use a lower gamma or horizon="
+
+
+class ChainSolver:
+    """A chain's values under any rewards, one strong component at a time. The large ones get `Equations`."""
+
+    def __init__(self, chain: Model, gamma: float, accurate: bool = False, head_start: int = 0) -> None:
+        self.chain, self.gamma, self.head_start, self._accurate = chain, gamma, head_start, accurate
+        self._known: dict[bytes | None, Equations] = {}
+
+    def values(self, reward: Floats, guess: Floats | None = None) -> Floats:
+        def solved(part: Model, states: Ints | None) -> Values:
+            if (key := None if states is None else states.tobytes()) not in self._known:
+                equations = Equations(part, self.gamma, self.head_start)
+                self._known[key] = equations.make_accurate() if self._accurate else equations
+            start = guess if guess is None or states is None else np.append(guess[states], 0)
+            v = self._known[key].values(part.reward, start)
+            self.head_start = self._known[key].head_start
+            return Values(v, part.one_each, 0)
+
+        chain = self.chain.with_reward(reward)
+        found = None if None in self._known else Components(chain, self.gamma).solve(solved)
+        v = (found or solved(chain, None)).v
+        require_finite(np.abs(v).max())
+        return v
 
 
 class Equations:
@@ -38,6 +65,7 @@ class Equations:
         self.chain, self.gamma = chain, gamma
         self.head_start = max(head_start, FIRST_TURN if chain.n_outcomes < SMALL else 0)
         self._is_eliminated = False
+        self._factors: Factors | None = None
 
     def make_accurate(self) -> Self:
         """Insist on elimination if episodes are so long that only it keeps its digits."""
@@ -49,7 +77,7 @@ class Equations:
             raise ConvergenceError(TOO_HARD) from None
         longest = steps.max() if steps.min() > 0.5 else math.inf
         is_eliminated = longest > LONGEST and self._eliminate(100 * FIRST_TURN)
-        if longest > 1000 * LONGEST and not (is_eliminated and self._duration() < LONGEST_ELIMINATED):
+        if longest > 1000 * LONGEST and not (is_eliminated and self._duration() < _solvers.LONGEST_EPISODE):
             raise ConvergenceError(TOO_HARD)
         return self
 
@@ -71,20 +99,34 @@ class Equations:
         turn, finished = FIRST_TURN, self._eliminate(self.head_start)
         while not finished:
             with np.errstate(all="ignore"):
+                if self._factors and (direct := self._factors.solve(right, transposed)) is not None:
+                    return direct
                 before = to_go = next(steps)
-                for _ in range(turn):
+                for step in range(turn):
                     if to_go == 0 or (to_go := next(steps)) == 0:
                         self.head_start = 0
                         return x
+                    if step == FIRST_LOOK and to_go > before / 2 and self._wanders() and self._factorises():
+                        break
             if turn > MOST_STEPS:
                 raise ConvergenceError(TOO_HARD, x[:-1])
-            is_going_well = turn == FIRST_TURN and to_go**3 < before**2
+            # At this rate the steps that remain would cost less than a factorisation.
+            is_going_well = turn < LU_COST and to_go ** (1 + turn / LU_COST) < before
             turn *= 2
-            finished = not is_going_well and self._eliminate(turn)
+            finished = not (is_going_well or self._factorises()) and self._eliminate(turn)
         x[:-1] = right
         self._elimination.solve(x, transposed)
         require_finite(np.abs(x).max())
         return x
+
+    def _wanders(self) -> bool:
+        """Whether most states have no likely successor, so that ordered sweeps have no flow to follow."""
+        return bool(np.maximum.reduceat(self.chain.weight, self.chain.first_outcome[:-1]).mean() < 0.5)
+
+    def _factorises(self) -> bool:
+        if self._factors is None:
+            self._factors = Factors(self.chain, self.gamma)
+        return bool(self._factors)
 
     @cached_property
     def _elimination(self) -> _solvers.Elimination:
@@ -98,7 +140,7 @@ class Equations:
             size = self.chain.n_outcomes + 2 * self.chain.n_states
             self._is_eliminated = self._elimination.advance(steps * (3 * size + 40_000))
             if self._is_eliminated and steps > self.head_start:
-                self.head_start = 2 * steps
+                self.head_start = min(2 * steps, 4 * FIRST_TURN)
         return self._is_eliminated
 
     @cached_property

@@ -10,22 +10,15 @@ from pyrltab import _solvers
 from pyrltab._typing import Floats, Ints
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
-from pyrltab.solvers.model import Change, Model, MovingChain, Overflow, Rounding, require_finite
+from pyrltab.solvers.model import Change, Model, MovingChain, Overflow, require_finite
 from pyrltab.solvers.relaxation import relax
 from pyrltab.solvers.search import Backup, Search
+from pyrltab.solvers.undiscounted import Endless
 
 MOST_POLICY_SWEEPS = 50
 SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
 MOST_STALLS = 3
-LONGEST_EPISODE = 1e8  # steps
-FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
-
-
-class EndlessGain(Exception):
-    """At gamma 1, some policy earns for ever from `state`."""
-
-    def __init__(self, state: int) -> None:
-        self.state = state
+LONGEST_CREEP = 2  # iterations
 
 
 class Stable(NamedTuple):
@@ -141,7 +134,7 @@ def policy_iteration(
     `v` holds the values of `policy`. At gamma 1 that must be sure to end, and so will every later one. With
     `system`, sweeps carry each improvement further, and may reach the tolerance by themselves.
     """
-    model, caution = search.model, 1
+    model, caution, began = search.model, 1, search.iterations
     search.count(v)
     while True:
         backup = search.backup(v)
@@ -153,39 +146,43 @@ def policy_iteration(
         if np.array_equal(better, policy):
             return Stable(policy, backup)
         search.count(v)
-        guess = backup.image
+        bolder, guess, last = better, backup.image, v
         if system is not None and caution == 1:
             guess = relax(search, system, guess)
             if search.gamma < 1 and not enough and search.accepts((ahead := search.backup(guess)).change):
                 return Stable(ahead.greedy, ahead)
             further = np.where(guess[:-1] - v[:-1] > threshold, system.policy(), policy)
             if search.gamma < 1 or ending(model, further, policy) is further:
-                better = further
-        policy, last = better, v
-        v = search.evaluate(policy, guess, system)
+                bolder = further
+        policy, v = bolder, search.evaluate(bolder, guess, system)
+        if bolder is not better and not np.sum(v - last) > 0:  # unlike a backup, sweeps can mislead
+            policy, v = better, search.evaluate(better, backup.image, system)
+        if system is not None and system.is_thin and search.iterations - began > LONGEST_CREEP:
+            policy, v = _leap(search, system, policy, v, int((v - last).argmax()))
         # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
         if not np.sum(v - last) > 0:
             caution *= 2
 
 
-def undiscounted_start(search: Search, policy: Ints, system: Sweeper | None) -> tuple[Floats, Ints]:
-    """The values of a policy that ends, and the policy: the one given, unless it takes aeons to end.
+def _leap(search: Search, system: Sweeper, policy: Ints, v: Floats, front: int) -> tuple[Ints, Floats]:
+    """Try sending every state that is worth less to the one that gained most, and keep what is better.
 
-    Gains would be lost in the rounding of its values, so a slightly discounted optimum then replaces it.
+    Along a corridor, a state shows a gain only once its neighbour has turned round, so plain improvement
+    would take time that grows with the square of the length.
     """
     model = search.model
+    towards = _solvers.approaching_choices(model.rows, model.steps_to([front]))
+    trial = np.where((v[:-1] <= v[front]) & (towards >= 0), towards, policy)
+    trial = ending(model, trial, policy) if search.gamma == 1 else trial
     with contextlib.suppress(Overflow):
-        v = search.evaluate(policy, model.zeros(), system)
-        if float(np.abs(v).max()) <= LONGEST_EPISODE * float(np.abs(model.reward[policy]).max()):
-            return v, policy
-    policy = ending(model, far_sighted(model, search.rounding, LONGEST_EPISODE), policy)
-    return search.evaluate(policy, model.zeros(), system), policy
-
-
-def far_sighted(model: Model, rounding: Rounding, steps: float) -> Ints:
-    """The best policy under a discount that looks about this many steps ahead."""
-    search = Search(model, 1 - 1 / steps, rounding)
-    return automatic(search, search.lower_bound()).greedy
+        slack = search.rounding.slack(float(np.abs(v).max()))
+        gains = (search.evaluate(trial, v, system) - v)[:-1]
+        if (gains > slack).any():
+            # Far from the front the two are alike to within rounding, and heading for it is the better guess.
+            trial = np.where(gains >= -slack, trial, policy)
+            trial = ending(model, trial, policy) if search.gamma == 1 else trial
+            return trial, search.evaluate(trial, v, system)
+    return policy, v
 
 
 def ending(model: Model, policy: Ints, fallback: Ints) -> Ints:
@@ -196,21 +193,15 @@ def ending(model: Model, policy: Ints, fallback: Ints) -> Ints:
     classes = ClosedClasses(model.chain(policy))
     gaining = classes.members[(classes.endless_totals() > 0)[classes.label]]
     if len(gaining):
-        raise EndlessGain(int(gaining[model.reward[policy[gaining]].argmax()]))
+        raise Endless(int(gaining[model.reward[policy[gaining]].argmax()]), gains=True)
     return np.where(is_stuck, fallback, policy)
 
 
-def automatic(search: Search, v: Floats) -> Backup:
-    """Try the cheapest method first, and move on as soon as it shows itself slow.
+def ordered(search: Search, v: Floats) -> Backup:
+    """For a model that mixes slowly: ordered sweeps, and policy iteration if those are slow too.
 
-    Modified policy iteration suits models that mix fast. Ordered sweeps suit those where value flows one way,
-    as to the goal of a grid. Policy iteration suits the rest.
+    The sweeps suit a model where value flows one way, as to the goal of a grid.
     """
-    if search.model.n_states > FEW_STATES:
-        backup = modified_policy_iteration(search, v, only_if_quick=True)
-        if search.accepts(backup.change):
-            return backup
-        v = backup.image
     search.count(v)
     system = outward_sweeper(search.model, search.gamma)
     backup = search.backup(relax(search, system, v))

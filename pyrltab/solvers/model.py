@@ -139,6 +139,34 @@ class Model:
         self.run(_solvers.choice_values, gamma, v, q)
         return q
 
+    def advantages(self, gamma: float, v: Floats) -> tuple[Floats, Floats]:
+        """q - v for every choice, and the sum of its terms' magnitudes, to which rounding is proportional."""
+        net, gross = np.empty(self.n_choices), np.empty(self.n_choices)
+        self.run(_solvers.advantages, gamma, v, net, gross)
+        return net, gross
+
+    def components(self) -> Ints:
+        """For each state, and the end, one member of its strong component."""
+        order, starts = _solvers.strong_components(self.rows)
+        labels = np.full(self.n_states + 1, self.n_states, np.int32)
+        labels[order] = np.repeat(order[starts[:-1]], np.diff(starts))
+        return labels
+
+    def choices_of(self, states: Ints) -> tuple[Ints, Ints]:
+        """Their choices end to end, and where each state's begin among those."""
+        counts, first = (
+            self.first_choice[states + 1] - self.first_choice[states],
+            np.zeros(len(states) + 1, np.int64),
+        )
+        np.cumsum(counts, out=first[1:])
+        choices = np.repeat(self.first_choice[states] - first[:-1], counts)
+        choices += np.arange(len(choices))
+        return choices, first
+
+    def only(self, choices: Ints) -> "Model":
+        """The same states with only these choices, which are in order."""
+        return self.take(choices, np.searchsorted(choices, self.first_choice))
+
     def best(self, by_choice: Floats) -> Ints:
         """Each state's first choice with the greatest entry."""
         greedy = np.empty(self.n_states, np.int64)
@@ -163,6 +191,19 @@ class Model:
         self.pool.map(_solvers.gather, model.shares, self.rows, choices, rename, model.rows)
         return model
 
+    def merged(self, group: Ints, kept: Bools) -> tuple["Model", Ints]:
+        """The model with a state for each group, of which the end's is the last, and its choices."""
+        choices = np.flatnonzero(kept)
+        owners = group[self.owner[choices]]
+        choices = choices[np.argsort(owners, kind="stable")]
+        first_choice = np.append(0, np.cumsum(np.bincount(owners, minlength=group[-1]))).astype(np.int64)
+        return self.take(choices, first_choice, group), choices
+
+    def cut(self, outcomes: Bools) -> "Model":
+        """This model, but with some outcomes leading to the end."""
+        target = np.where(outcomes, np.int32(self.n_states), self.target)
+        return Model(self.first_choice, self.first_outcome, target, self.weight, self.reward, self.pool)
+
     def chain(self, policy: Ints) -> "Model":
         return self.take(policy, self.one_each)
 
@@ -175,7 +216,7 @@ class Model:
         choices = np.flatnonzero(probability)
         if len(choices) == self.n_states:
             return self.chain(choices)
-        parts = self.take(choices, np.searchsorted(choices, self.first_choice))
+        parts = self.only(choices)
         parts.weight *= np.repeat(probability[choices], np.diff(parts.first_outcome))
         paid = probability[choices] * parts.reward
         reward, gross = (np.add.reduceat(terms, parts.first_choice[:-1]) for terms in (paid, np.abs(paid)))
@@ -184,14 +225,12 @@ class Model:
         return Model(self.one_each, offsets, parts.target, parts.weight, reward, self.pool)
 
     def ended_at(self, states: Array) -> "Model":
-        """This chain, but with the episode ending for no reward in some states."""
+        """This model, but with the episode ending for no reward in some states."""
         is_last = np.zeros(self.n_states, np.bool_)
         is_last[states] = True
-        target = np.where(
-            np.repeat(is_last, np.diff(self.first_outcome)), np.int32(self.n_states), self.target
-        )
-        reward = np.where(is_last, 0, self.reward)
-        return Model(self.first_choice, self.first_outcome, target, self.weight, reward, self.pool)
+        is_last = is_last if self.n_choices == self.n_states else is_last[self.owner]
+        ended = self.cut(np.repeat(is_last, np.diff(self.first_outcome)))
+        return ended.with_reward(np.where(is_last, 0, self.reward))
 
     def stopping(self, chances: Array) -> "Model":
         """This chain, but each state has a chance of ending it for a reward of 1, and nothing else pays."""
@@ -236,46 +275,35 @@ class MovingChain:
 
 
 class View:
-    """An MDP as a `Model`, and the way back to its states and actions. It shares what arrays it can."""
+    """An MDP as a `Model`, and the way back to its states and actions. It shares what arrays it can.
 
-    def __init__(self, mdp: MDP, pool: ThreadPool) -> None:
-        table, (n_states, n_actions) = mdp.outcomes, mdp.legal.shape
-        self.mdp = mdp
-        self._pairs = None if mdp.legal.all() else np.flatnonzero(mdp.legal)
-        first_choice, offsets = np.arange(n_states + 1, dtype=np.int64) * n_actions, table.offsets
-        if self._pairs is not None:
-            first_choice = np.searchsorted(self._pairs, first_choice)
-            offsets = np.append(offsets[self._pairs], offsets[-1])
+    To `minimize`, the model's rewards are negated, and `signed` turns its values back.
+    """
+
+    def __init__(self, mdp: MDP, pool: ThreadPool, minimize: bool = False) -> None:
+        self.sign = -1 if minimize else 1
+        self.mdp, table, n_states = mdp, mdp._rows, mdp.n_states
+        self.actions, self.by_pair, self.by_choice = mdp._pairs.actions, mdp._pairs.spread, mdp._pairs.pick
         ends = bool(table.terminated.any())
         target = (
             np.where(table.terminated, np.int32(n_states), table.next_state) if ends else table.next_state
         )
-        reward = np.empty(len(offsets) - 1)
-        self.model = Model(first_choice, offsets, target, table.probability, reward, pool)
+        reward = np.empty(mdp._pairs.size)
+        self.model = Model(mdp._pairs.first, table.offsets, target, table.probability, reward, pool)
         self.model.ends = ends
         parts = self.model.run(_solvers.expected_rewards, table.reward, reward)
         widest, defect, cancelled = map(max, zip(*parts, strict=True))
         self.rounding = Rounding(_solvers.summation_depth(widest), defect + ROUNDOFF / 8, cancelled)
+        if minimize:
+            np.negative(reward, out=reward)
 
-    def actions(self, choices: Ints) -> Ints:
-        pairs = choices if self._pairs is None else self._pairs[choices]
-        return pairs - np.arange(self.mdp.n_states) * self.mdp.n_actions
-
-    def by_pair(self, by_choice: Array, illegal: Any) -> Array:
-        """One entry for each choice, as an (S, A) table."""
-        if self._pairs is None:
-            return by_choice.reshape(self.mdp.legal.shape)
-        table = np.full(self.mdp.legal.shape, illegal, by_choice.dtype)
-        table.put(self._pairs, by_choice)
-        return table
-
-    def by_choice(self, by_pair: Array) -> Array:
-        return by_pair.ravel() if self._pairs is None else by_pair.take(self._pairs)
+    def signed(self, values: Floats) -> Floats:
+        return values if self.sign > 0 else 0 - values
 
     def start_value(self, v: Floats) -> float:
-        starts = self.mdp.start > 0
+        starts = np.flatnonzero(self.mdp.start > 0)
         with np.errstate(invalid="ignore"):
-            return float(np.sum(self.mdp.start[starts] * v[: len(starts)][starts]))
+            return float(np.sum(self.mdp.start[starts] * v[starts]))
 
 
 class Overflow(ValueError):

@@ -59,4 +59,4 @@ def _extrapolate(system: Sweeper, chain: Model, v: Floats) -> None:
         gram /= gram[-1, -1]
     if np.isfinite(gram).all():
         weights = np.linalg.solve(gram + 1e-14 * np.diag(np.diag(gram)), np.ones(len(gram)))
-        values -= np.einsum("i,is->s", np.cumsum(weights[:-1]) / weights.sum(), steps[1:])
+        values -= np.einsum("i,is->s", np.cumsum(weights[:-1]) / weights.sum(), steps[1:], out=steps[0])

@@ -13,9 +13,11 @@ from pyrltab._display import html_head
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.policy import policy_matrix
+from pyrltab.models.pairs import Pairs
+from pyrltab.models.policy import pair_probabilities
 from pyrltab.models.provenance import Provenance, marked
 from pyrltab.solvers.limits import earned_within, optimum_within
+from pyrltab.solvers.textbook import Trace
 
 MOST_WORK_SHOWN = 10**9  # steps times outcomes; a repr must not keep anyone waiting
 
@@ -83,13 +85,22 @@ class ByLabel:
 @dataclass(frozen=True, eq=False, repr=False)
 class _Values(ByLabel):
     v: Floats
-    q: Floats
+    _q: Floats  # for each legal pair
     start_value: float
     gamma: float
     horizon: int | None
     unknown_share: float
-    _legal: Bools
+    _pairs: Pairs
     _limited: MDP | None  # the model, if it has a time limit and no horizon was given
+    _minimize: bool
+
+    @cached_property
+    def q(self) -> Floats:
+        """(S, A), the value of taking an action and then following the policy.
+
+        An illegal pair has -inf, or inf where costs were minimised. It is built when first read.
+        """
+        return frozen(self._pairs.spread(self._q, np.inf if self._minimize else -np.inf))
 
     @cached_property
     def value_within_limit(self) -> float:
@@ -111,8 +122,8 @@ class _Values(ByLabel):
 
     def action_values(self, state: Any) -> dict[Any, float]:
         """The value of each legal action in a state, by label."""
-        row = self.states.index(state)
-        return {self.actions[at]: float(self.q[row, at]) for at in np.flatnonzero(self._legal[row]).tolist()}
+        pairs = self._pairs.of_state(self.states.index(state))
+        return dict(zip(map(self._label, self._pairs.actions(pairs)), self._q[pairs].tolist(), strict=True))
 
     def _setting(self) -> str:
         horizon = "" if self.horizon is None else f", horizon={self.horizon}"
@@ -125,7 +136,7 @@ class _Values(ByLabel):
         mdp = self._limited
         if mdp is None or mdp.max_steps is None:
             return ""
-        if mdp.max_steps * len(mdp.outcomes.probability) > MOST_WORK_SHOWN:
+        if mdp.max_steps * len(mdp._rows.probability) > MOST_WORK_SHOWN:
             return f"; see {names[0]} for max_steps={mdp.max_steps}"
         values = {name: getattr(self, name) for name in names}
         if all(
@@ -142,22 +153,38 @@ class Solution(_Values):
 
     Attributes:
         v: (S,), the optimal values.
-        q: (S, A), the optimal action values; -inf for an illegal pair.
-        policy: (S,) actions, or (horizon, S) with a row for each step. It earns `v`, to within the bound.
-            In the model of a log, it is -1 where the log shows no action.
         start_value: the mean of `v` over the start distribution.
         unknown_share: in the model of a log, the discounted chance of reaching a state that it never left.
-        error_bound: no entry of `v` or `q` is further than this from the truth, rounding included.
-            It is infinite where no bound could be proved.
+        error_bound: no entry of `v` is further than this from the truth, rounding included. An entry of `q`
+            may be further by its own rounding, about 1e-15 of its size. The bound is infinite only where
+            the rewards of a loop cancel.
+        trace: with `record=True`, the textbook's iterates; otherwise None.
         iterations: the improvement steps taken.
         states, actions: the model's labels.
     """
 
-    policy: Ints
+    _policy: Ints
     error_bound: float
     iterations: int
     _has_no_action: Bools
     _sources: tuple[Provenance, ...]
+    trace: Trace | None = None
+    _hasten: Callable[[], Ints] | None = None  # finds the quickest policy that is as good as `_policy`
+
+    @cached_property
+    def policy(self) -> Ints:
+        """(S,) actions, or (horizon, S) with a row for each step. It earns `v`, to within the bound.
+
+        At gamma 1, of the policies that do so it is one that ends soonest, which is found when first read.
+        In the model of a log, it is -1 where the log shows no action.
+        """
+        policy = self._policy if self._hasten is None else np.where(self._policy < 0, -1, self._hasten())
+        marked(frozen(policy), self._sources)
+        return policy
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name not in ("q", "optimal_actions")}
+        return fields | {"_policy": self.policy, "_hasten": None}
 
     @property
     def certified(self) -> bool:
@@ -166,23 +193,28 @@ class Solution(_Values):
 
     @cached_property
     def optimum_within_limit(self) -> float:
-        """The most that any policy earns before the model's `max_steps`. `horizon=` finds that policy."""
+        """The best that any policy does before the model's `max_steps`. `horizon=` finds that policy."""
         mdp = self._limited
         if mdp is None or mdp.max_steps is None:
             return self.start_value
-        return optimum_within(mdp, self.gamma, mdp.max_steps)[0]
+        return optimum_within(mdp, self.gamma, mdp.max_steps, self._minimize)[0]
 
     def _probabilities(self, mdp: MDP) -> Floats:
-        return policy_matrix(self.policy, mdp.states, mdp.actions, mdp.legal)
+        return pair_probabilities(self.policy, mdp)
 
     @cached_property
     def optimal_actions(self) -> Bools:
         """(S, A), the actions that the bound cannot tell from the best."""
+        return frozen(self._pairs.spread(self._is_optimal, False))
+
+    @cached_property
+    def _is_optimal(self) -> Bools:
         doubt = 2 * self.error_bound
         if not self.certified:
             doubt = 1e-9 * np.abs(self.v).max(where=np.isfinite(self.v), initial=0)
-        has_advice: Bools = np.atleast_2d(self.policy)[0] >= 0
-        return frozen((self.q >= (self.v - doubt)[:, None]) & self._legal & has_advice[:, None])
+        states, sign = self._pairs.states(), -1 if self._minimize else 1
+        has_advice: Bools = np.atleast_2d(self._policy)[0] >= 0
+        return (sign * self._q >= (sign * self.v - doubt)[states]) & has_advice[states]
 
     def action(self, state: Any, step: int = 0) -> Any:
         """The label of the policy's action in a state, at a step of the horizon if there is one.
@@ -195,7 +227,9 @@ class Solution(_Values):
     def best_actions(self, state: Any) -> list[Any]:
         """The labels of all the optimal actions in a state; none where `action` is None."""
         at = self.states.index(state)
-        return list(map(self._label, np.flatnonzero(self.optimal_actions[at] & ~self._has_no_action[at])))
+        pairs = self._pairs.of_state(at)
+        best = pairs[self._is_optimal[pairs] & ~self._has_no_action[at]]
+        return list(map(self._label, self._pairs.actions(best)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the solution to a file for `rl.load`."""
@@ -223,7 +257,6 @@ class Evaluation(_Values):
 
     Attributes:
         v: (S,), the value of each state.
-        q: (S, A), the value of taking an action and then following the policy; -inf for an illegal pair.
         start_value: the mean of `v` over the start distribution.
         unknown_share: as for a `Solution`.
         states, actions: the model's labels.

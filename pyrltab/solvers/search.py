@@ -8,7 +8,7 @@ import numpy as np
 from pyrltab._progress import Progress
 from pyrltab._typing import Floats, Ints
 from pyrltab.solvers.gauss_seidel import Sweeper
-from pyrltab.solvers.linear import FIRST_TURN, Equations
+from pyrltab.solvers.linear import FIRST_TURN, ChainSolver
 from pyrltab.solvers.model import Change, Model, Rounding, require_finite
 
 DEFAULT_TOL = 1e-8
@@ -47,16 +47,29 @@ class Search:
         tol: float | None = None,
         max_iter: int | None = None,
         progress: Progress | None = None,
+        proves: bool = True,
     ) -> None:
+        """Unless it `proves`, only a policy is wanted, and no work goes into a tighter bound."""
+        self.proves = proves
         self.model, self.gamma, self.rounding, self.tol = model, gamma, rounding, tol
         self.max_iter, self.iterations = max_iter or DEFAULT_MAX_ITER, 0
         self.reach = gamma / (1 - gamma) if gamma < 1 else math.inf
-        self._progress, self._head_start = progress, 0
+        self._progress, self._head_start, self._share = progress, 0, 1.0
+        self.merges = 0  # how many times its model has had plateaus merged
 
     def under(self, model: Model, max_iter: int | None = None) -> "Search":
         """A new search of the same transitions under other rewards, which are taken as exact."""
         search = Search(model, self.gamma, self.rounding._replace(cancelled=0), max_iter=max_iter)
         search._head_start = self._head_start
+        return search
+
+    def of_part(self, model: Model, share: float = 1) -> "Search":
+        """A search of a model that stands for some of this one, with a share of its tolerance."""
+        search = Search(
+            model, self.gamma, self.rounding, self.tol, progress=self._progress, proves=self.proves
+        )
+        search.max_iter, search._share = self.max_iter - self.iterations, self._share * share
+        search.merges = self.merges
         return search
 
     def count(self, v: Floats) -> None:
@@ -90,9 +103,9 @@ class Search:
             chain = model.take(policy[system.order], model.one_each, system.rank)
             guess = np.append(guess[system.order], 0)
         is_thin = system is not None and system.is_thin
-        equations = Equations(chain, self.gamma, max(self._head_start, FIRST_TURN * is_thin))
-        v = equations.values(chain.reward, guess)
-        self._head_start = equations.head_start
+        solver = ChainSolver(chain, self.gamma, head_start=max(self._head_start, FIRST_TURN * is_thin))
+        v = solver.values(chain.reward, guess)
+        self._head_start = solver.head_start
         return v if system is None else system.outward(v)
 
     def spread(self, change: Change) -> float:
@@ -113,7 +126,12 @@ class Search:
 
     def wanted(self, magnitude: float) -> float:
         """The tolerance. The default tightens for small values, so that tiny rewards decide the policy."""
-        return self.tol or DEFAULT_TOL * min(magnitude, 1)
+        return self._share * (self.tol or DEFAULT_TOL * min(magnitude, 1))
+
+    def tolerable(self, v: Floats) -> float:
+        """The bound to accept for values that are exact but for rounding, which grows with their size."""
+        magnitude = float(np.abs(v).max())
+        return max(self.wanted(magnitude), 0 if self.tol else self._share * DEFAULT_TOL / 100 * magnitude)
 
     def goal(self, change: Change) -> float:
         """The spread at which sweeping can stop: within the tolerance, or as near as rounding allows."""

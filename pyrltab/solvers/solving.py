@@ -1,32 +1,32 @@
 """`solve`: check the request, run a method, and report what was proved."""
 
-import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyrltab._checks import choice, number, thread_count, whole
+from pyrltab._checks import choice, flag, number, thread_count, whole
 from pyrltab._progress import Progress
 from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
+from pyrltab.models import inputs
 from pyrltab.models.adapt import as_mdp
-from pyrltab.solvers import methods
-from pyrltab.solvers.bracket import bracket
+from pyrltab.models.mdp import MDP
+from pyrltab.solvers import textbook
 from pyrltab.solvers.chains import unknown_share
-from pyrltab.solvers.gauss_seidel import outward_sweeper
+from pyrltab.solvers.components import Values
 from pyrltab.solvers.horizon import best_within, checked_horizon
 from pyrltab.solvers.model import View
+from pyrltab.solvers.optimum import SWEEPS, Unfinished, optimum
+from pyrltab.solvers.quickest import quickest
 from pyrltab.solvers.results import Solution, without_guesses
-from pyrltab.solvers.search import DEFAULT_TOL, Backup, OutOfIterations, Search
+from pyrltab.solvers.search import DEFAULT_TOL, Search
 from pyrltab.solvers.threads import ThreadPool
-from pyrltab.solvers.undiscounted import Reduction
+from pyrltab.solvers.undiscounted import Endless, has_cancelling_loop
 
-_SWEEPS = {
-    "value-iteration": methods.value_iteration,
-    "gauss-seidel": methods.gauss_seidel,
-    "modified-policy-iteration": methods.modified_policy_iteration,
-}
-METHODS = ("auto", *_SWEEPS, "policy-iteration")
+METHODS = ("auto", *SWEEPS, "policy-iteration")
+USELESS = 0.01  # an error bound, relative to the largest value
 
 
 def solve(
@@ -36,6 +36,9 @@ def solve(
     method: str = "auto",
     tol: float | None = None,
     horizon: int | None = None,
+    minimize: bool = False,
+    record: bool = False,
+    initial: Any = None,
     max_iter: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -49,33 +52,33 @@ def solve(
         method: "auto", "value-iteration", "gauss-seidel", "modified-policy-iteration" or "policy-iteration".
         tol: the error allowed in the values: by default 1e-8, or the rounding floor if that is larger.
         horizon: solve for this many steps, by backward induction, with a policy for each step.
-        max_iter: the most improvement steps; by default ten million.
+        minimize: treat rewards as costs, and find the least.
+        record: also run the method exactly as textbooks give it, and keep its iterates as `trace`. "auto" is
+            then value iteration. Its sweeps stop once none changes a value by `tol`, by default 1e-10.
+        initial: for `record`, the values to start from: one number, or one for each state. By default 0.
+        max_iter: the most improvement steps; by default ten million, or 100,000 for `record`.
         threads: by default one for each core. The result does not depend on it.
         progress: show a bar; by default only for long work on a terminal.
 
     Raises:
         ValueError: at gamma 1, if a value is unbounded. The message names a state.
-        ConvergenceError: if `max_iter` or rounding keeps the error above `tol`. Its `last` is a `Solution`.
+        ConvergenceError: if `max_iter` or rounding keeps the error above `tol`, or no bound can be proved.
+            Its `last` is a `Solution`.
     """
     mdp, gamma = as_mdp(mdp), number("gamma", gamma, 0, 1)
     method, horizon = choice("method", method, METHODS), checked_horizon(horizon)
     tol = None if tol is None else number("tol", tol, 0, above_low=True)
     max_iter = None if max_iter is None else whole("max_iter", max_iter, 1)
+    initial = _initial_values(mdp, initial, flag("record", record), horizon)
     with ThreadPool(thread_count(threads)) as pool, Progress(progress, horizon, "iterations") as bar:
-        view = View(mdp, pool)
+        view = View(mdp, pool, flag("minimize", minimize))
         if horizon is not None:
-            q, policy, bound = best_within(view, gamma, horizon, bar)
-            solution, finished = _report(view, gamma, q, policy, bound, horizon, horizon), True
-        elif gamma < 1:
-            search = Search(view.model, gamma, view.rounding, tol, max_iter, bar)
-            solution, finished = _discounted(view, search, method)
+            solution = _report(view, gamma, best_within(view, gamma, horizon, bar), horizon, horizon)
+        elif record:
+            solution = _recorded(view, gamma, method, initial, tol, max_iter, bar)
         else:
-            reduction = Reduction(view)
-            search = Search(reduction.model, gamma, view.rounding, tol, max_iter, bar)
-            solution, finished = _undiscounted(view, reduction, search, method)
-    if not finished:
-        raise ConvergenceError(f"not converged within max_iter={solution.iterations}: {solution}", solution)
-    if tol is not None and tol < solution.error_bound < math.inf:
+            solution = _solved(view, Search(view.model, gamma, view.rounding, tol, max_iter, bar), method)
+    if tol is not None and tol < solution.error_bound:
         raise ConvergenceError(
             f"tol={tol:g} is below what floating point can prove for this model, which is "
             f"{solution.error_bound:.2g}; raise tol or leave it out",
@@ -84,82 +87,117 @@ def solve(
     return solution
 
 
-def _discounted(view: View, search: Search, method: str) -> tuple[Solution, bool]:
-    v = search.lower_bound()
+def _initial_values(mdp: MDP, initial: Any, record: bool, horizon: int | None) -> Floats | None:
+    if not record:
+        if initial is not None:
+            raise ValueError("initial= is where a record starts, so it needs record=True")
+        return None
+    if horizon is not None:
+        raise ValueError("record=True is for the iterative methods, and a horizon needs none of them")
+    given = inputs.by_label(0.0 if initial is None else initial, mdp.states)
+    if isinstance(given, dict):
+        by_label, given = given, np.zeros(mdp.n_states)
+        given[[mdp.states.index(label) for label in by_label]] = inputs.floats(
+            "initial", list(by_label.values())
+        )
+    values = inputs.floats(
+        "initial", np.full(mdp.n_states, given) if np.isscalar(given) else given, (mdp.n_states,)
+    )
+    if not np.isfinite(values).all():
+        raise ValueError("initial must be finite")
+    return values
+
+
+def _solved(view: View, search: Search, method: str) -> Solution:
     try:
-        if method == "auto":
-            backup = methods.automatic(search, v)
-        elif method == "policy-iteration":
-            backup = _improve_on(search, search.backup(v)).backup
-        else:
-            backup = _SWEEPS[method](search, v)
-        bound = search.error_bound(backup.change)
-        # Rounding held the bound up. The dearer bracket does better, above all where episodes are short.
-        tolerable = 2 * DEFAULT_TOL if view.model.ends else DEFAULT_TOL * max(backup.change.magnitude, 2)
-        if bound > (search.tol or tolerable):
-            policy, exact = _improve_on(search, backup)
-            tighter = bracket(search, exact.v, policy)
-            if tighter < bound:
-                q = view.model.choice_values(search.gamma, exact.v)
-                return _report(view, search.gamma, q, view.actions(policy), tighter, search.iterations), True
-    except OutOfIterations as stop:
-        backup = search.backup(stop.v)
-        return _report_backup(view, search, backup), search.accepts(backup.change)
-    return _report_backup(view, search, backup), True
-
-
-def _improve_on(search: Search, backup: Backup) -> methods.Stable:
-    return methods.policy_iteration(search, search.evaluate(backup.greedy, backup.image), backup.greedy)
-
-
-def _report_backup(view: View, search: Search, backup: Backup) -> Solution:
-    q = view.model.choice_values(search.gamma, backup.v) if backup.q is None else backup.q
-    q += search.shift(backup.change)
-    bound = search.error_bound(backup.change)
-    return _report(view, search.gamma, q, view.actions(backup.greedy), bound, search.iterations)
-
-
-def _undiscounted(view: View, reduction: Reduction, search: Search, method: str) -> tuple[Solution, bool]:
-    """Every method ends in policy iteration, which alone shows that the policy earns the values."""
-    model = search.model
-    system = outward_sweeper(model, 1) if method == "auto" else None
-    try:
-        v, policy = methods.undiscounted_start(search, reduction.first_policy, system)
-        if method in _SWEEPS:
-            backup = _SWEEPS[method](search, v)
-            policy = methods.ending(model, backup.greedy, policy)
-            v = search.evaluate(policy, backup.image)
-        policy, exact = methods.policy_iteration(search, v, policy, system)
-    except methods.EndlessGain as gain:
+        found = optimum(search, method, lambda: view.mdp.reachable)
+    except Endless as endless:
+        cause = (
+            "a policy can gain for ever" if endless.gains else "the episode never ends and rewards never stop"
+        )
         raise ValueError(
-            f"at gamma 1 the value of state {view.mdp.states[reduction.state(gain.state)]!r} is unbounded: "
-            "from there a policy can gain for ever. Use gamma < 1, horizon= or solve_average"
+            f"at gamma 1 the value of state {view.mdp.states[endless.state]!r} is unbounded: from there "
+            f"{cause}. Use gamma < 1, horizon= or solve_average"
         ) from None
-    except OutOfIterations as stop:
-        v, policy, bound, finished = stop.v, search.backup(stop.v).greedy, math.inf, False
-    else:
-        v, policy = exact.v, reduction.prefer_ending(exact.v, policy, search.slack(exact.change))
-        bound, finished = bracket(search, v, policy, system), True
-    q, actions = view.model.choice_values(1, reduction.values(v)), view.actions(reduction.policy(policy))
-    return _report(view, 1.0, q, actions, bound, search.iterations), finished
+    except Unfinished as stop:
+        raise _unfinished(_report(view, search.gamma, stop.values, search.max_iter)) from None
+    solution = _report(view, search.gamma, found, search.iterations, is_optimal=True)
+    magnitude = float(np.abs(solution.v).max(where=np.isfinite(solution.v), initial=0))
+    is_useless = found.bound > max(USELESS * magnitude, search.tol or DEFAULT_TOL)
+    if is_useless and not (search.gamma == 1 and has_cancelling_loop(view.model, found.v)):
+        raise ConvergenceError(
+            "no useful bound on the error could be proved: over so many steps, rounding could hide a better "
+            f"policy. Use a lower gamma, or horizon=. The best found is {solution}",
+            solution,
+        )
+    return solution
+
+
+def _recorded(
+    view: View,
+    gamma: float,
+    method: str,
+    initial: Floats,
+    tol: float | None,
+    max_iter: int | None,
+    bar: Progress,
+) -> Solution:
+    """The textbook's rule for stopping proves nothing, so the solution itself is found as usual."""
+    exact = _solved(view, Search(view.model, gamma, view.rounding, tol), "auto")
+    method = "value-iteration" if method == "auto" else method
+    trace, policy, is_done = textbook.iterate(view, gamma, method, initial, tol, max_iter, bar)
+    if is_done:
+        return replace(exact, iterations=len(trace.residual), trace=trace)
+    v = trace.v[-1]
+    bound = float(np.abs(v - exact.v).max()) + exact.error_bound
+    last = _report(view, gamma, Values(np.append(view.sign * v, 0), policy, bound), len(trace.residual))
+    raise _unfinished(replace(last, v=v, start_value=view.start_value(v), trace=trace))
+
+
+def _unfinished(last: Solution) -> ConvergenceError:
+    return ConvergenceError(f"not converged within max_iter={last.iterations}: {last}", last)
 
 
 def _report(
     view: View,
     gamma: float,
-    q: Floats,
-    policy: Ints,
-    bound: float,
+    found: Values,
     iterations: int,
     horizon: int | None = None,
+    is_optimal: bool = False,
 ) -> Solution:
-    mdp, v = view.mdp, q[view.model.best(q)]
-    rows = policy[None] if horizon is None else policy[::-1]
-    chains = (
-        view.model.mixture(view.by_choice(1.0 * (row[:, None] == np.arange(mdp.n_actions)))) for row in rows
+    """With a horizon, the policy is already in actions, with a row for each step."""
+    mdp, (v, q) = view.mdp, found.values(view.model, gamma)
+    policy = view.actions(found.policy) if horizon is None else found.policy
+    chains = (view.model.chain(mdp._pairs.find(row)) for row in np.atleast_2d(policy)[::-1])
+    unknown, hasten = unknown_share(view, gamma, chains, horizon is not None), None
+    if gamma == 1 and is_optimal and view.model.n_choices > mdp.n_states:
+        hasten = partial(_quickest_actions, mdp, view.sign < 0, v, policy, found.bound)
+        if mdp._dead_ends is not None:  # the share must be that of the policy reported
+            policy, hasten = hasten(), None
+            unknown = unknown_share(view, gamma, [view.model.chain(mdp._pairs.find(policy))], False)
+    v, limited = view.signed(v[:-1]), mdp if mdp.max_steps and horizon is None else None
+    values = (
+        v,
+        view.signed(q),
+        view.start_value(v),
+        gamma,
+        horizon,
+        unknown,
+        mdp._pairs,
+        limited,
+        view.sign < 0,
     )
-    unknown, policy = unknown_share(view, gamma, chains, horizon is not None), without_guesses(mdp, policy)
-    limited = mdp if mdp.max_steps and horizon is None else None
-    values = v, view.by_pair(q, -np.inf), view.start_value(v), gamma, horizon, unknown, mdp.legal, limited
-    advice = policy, bound, iterations, mdp.terminal | mdp._is_unknown, mdp._sources
-    return Solution(mdp.states, mdp.actions, *values, *advice)
+    advice = (
+        without_guesses(mdp, policy),
+        found.bound,
+        iterations,
+        mdp.terminal | mdp._is_unknown,
+        mdp._sources,
+    )
+    return Solution(mdp.states, mdp.actions, *values, *advice, _hasten=hasten)
+
+
+def _quickest_actions(mdp: MDP, minimize: bool, v: Floats, actions: Ints, bound: float) -> Ints:
+    view = View(mdp, ThreadPool(), minimize)
+    return view.actions(quickest(view.model, view.rounding, v, mdp._pairs.find(actions), bound))

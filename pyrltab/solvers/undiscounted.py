@@ -5,11 +5,21 @@ choice: to stay there, worth 0, which counts as an end. Without this, the Bellma
 solutions, and a greedy policy may roam for ever and never collect the value that it claims.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._typing import Bools, Floats, Ints
-from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.model import Model
+
+
+class Endless(Exception):
+    """At gamma 1, from `state` some policy `gains` for ever, or else every policy may lose for ever."""
+
+    def __init__(self, state: int, gains: bool) -> None:
+        self.state, self.gains = state, gains
 
 
 def free_loops(model: Model) -> tuple[Bools, Ints]:
@@ -26,12 +36,27 @@ def free_loops(model: Model) -> tuple[Bools, Ints]:
         choices = np.flatnonzero(moves)
         if not len(choices):
             return stands, alone
-        group = _solvers.strong_components(
-            model.take(choices, np.searchsorted(choices, model.first_choice)).rows
-        )
+        group = model.only(choices).components()
         moves &= _solvers.stays_within(model.rows, group)
         if np.count_nonzero(moves) == len(choices):
             return moves | stands, group
+
+
+def has_cancelling_loop(model: Model, v: Floats) -> bool:
+    """Whether a policy as good as any can go round for ever, with gains and losses that cancel."""
+    net, gross = model.advantages(1, v)
+    is_tied = np.abs(net) <= 1e-9 * gross
+    return bool(model.reward[free_loops(model.with_reward((~is_tied).astype(np.float64)))[0]].any())
+
+
+def sure_to_end(model: Model, havens: Any, allowed: Bools) -> tuple[Bools, Ints]:
+    """The allowed choices after which a haven can be reached for certain, and the steps to one by them."""
+    usable, steps = allowed.copy(), model.steps_to(havens, allowed)
+    while (usable & (is_lost := steps[model.owner] < 0)).any():
+        usable &= ~is_lost
+        model.predecessors.prune(usable)
+        steps = model.steps_to(havens, usable)
+    return usable, steps
 
 
 class Reduction:
@@ -42,14 +67,15 @@ class Reduction:
         first_policy: one of its policies that is sure to end.
     """
 
-    def __init__(self, view: View) -> None:
-        self._original = original = view.model
+    def __init__(self, original: Model, reachable: Callable[[], Bools] | None = None) -> None:
+        """Only states that are known not to be `reachable` may be unable to end."""
+        self._original = original
         self._loops, group = free_loops(original)
         self._group = group
         self._choices: Ints | None = None
         looping = np.flatnonzero(self._loops)
         stays = looping[np.unique(group[original.owner[looping]], return_index=True)[1]]
-        usable, steps = self._sure_to_end(view, np.append(original.owner[looping], [original.n_states]))
+        usable, steps = self._usable(np.append(original.owner[looping], [original.n_states]), reachable)
         self._is_lost = steps < 0
         if not len(looping) and usable.all():
             self.model = original
@@ -58,51 +84,26 @@ class Reduction:
             steps = self.model.steps_to([self.model.n_states])
         self.first_policy = _solvers.approaching_choices(self.model.rows, steps)
 
-    def _sure_to_end(self, view: View, havens: Ints) -> tuple[Bools, Ints]:
-        """The choices after which a haven can be reached for certain, and the steps to one through them."""
-        model, havens = view.model, np.unique(havens)
-        usable = np.ones(model.n_choices, np.bool_)
-        steps = model.steps_to(havens)
+    def _usable(self, havens: Ints, reachable: Callable[[], Bools] | None) -> tuple[Bools, Ints]:
+        model, havens = self._original, np.unique(havens)
+        usable, steps = np.ones(model.n_choices, np.bool_), model.steps_to(havens)
         is_trap = steps[:-1] < 0
         if not is_trap.any():
             return usable, steps
-        if (is_trap & view.mdp.reachable).any() or (model.reward[is_trap[model.owner]] > 0).any():
-            state = int(np.argmax(is_trap * (1 + view.mdp.reachable)))
-            raise ValueError(
-                f"at gamma 1 the value of state {view.mdp.states[state]!r} is unbounded: from there the "
-                "episode never ends and rewards never stop. Use gamma < 1, horizon= or solve_average"
-            )
-        while (usable & (is_lost := steps[model.owner] < 0)).any():
-            usable &= ~is_lost
-            model.predecessors.prune(usable)
-            steps = model.steps_to(havens, usable)
-        return usable, steps
+        matters = is_trap if reachable is None else is_trap & reachable()
+        if matters.any() or (model.reward[is_trap[model.owner]] > 0).any():
+            raise Endless(int(np.argmax(matters if matters.any() else is_trap)), gains=False)
+        return sure_to_end(model, havens, usable)
 
     def _merge(self, kept: Bools) -> None:
         original, group = self._original, self._group
         is_head = (group == np.arange(len(group))) & ~self._is_lost
         self._merged = (np.cumsum(is_head, dtype=np.int32) - 1)[group]
-        n_states = int(self._merged[-1])
-        choices = np.flatnonzero(kept)
-        owners = self._merged[original.owner[choices]]
-        self._choices = choices[np.argsort(owners, kind="stable")]
-        first_choice = np.append(0, np.cumsum(np.bincount(owners, minlength=n_states))).astype(np.int64)
-        self.model = original.take(self._choices, first_choice, self._merged)
+        self.model, self._choices = original.merged(self._merged, kept)
         # One loop was kept from each set, to become its choice to stay.
-        self._is_stay = self._loops[self._choices]
-        self.model.target[np.repeat(self._is_stay, np.diff(self.model.first_outcome))] = n_states
-
-    def prefer_ending(self, v: Floats, policy: Ints, slack: float) -> Ints:
-        """Where the policy stays for ever and ending is worth as much, end."""
-        if self._choices is None or not self._is_stay[policy].any():
-            return policy
-        model, end = self.model, [self.model.n_states]
-        allowed = model.mask(policy) & ~self._is_stay
-        is_stuck = model.steps_to(end, allowed) < 0
-        is_tied = model.choice_values(1, v) >= v[model.owner] - slack
-        allowed |= is_tied & ~self._is_stay & is_stuck[model.owner]
-        onward = _solvers.approaching_choices(model.rows, model.steps_to(end, allowed), allowed)
-        return np.where(onward >= 0, onward, policy)
+        self.model.target[np.repeat(self._loops[self._choices], np.diff(self.model.first_outcome))] = (
+            self.model.n_states
+        )
 
     def state(self, merged: int) -> int:
         """One of the original states behind a merged one."""

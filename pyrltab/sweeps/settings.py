@@ -170,6 +170,7 @@ def _truth(
         truth = _solved(env, template.spec.gamma, policy) if is_needed else Truth()
         if horizon is not None and wanted & {"regret", "optimal_action"}:
             best, q = optimum_within(env, 1, horizon)
+            q = env._pairs.spread(q, -np.inf)
             top = q.max(axis=1, keepdims=True)
             is_optimal = q >= top - TIE * np.abs(top)
             if "optimal_action" in wanted and worst_within(env, is_optimal, horizon) < best - 1e-9 * abs(

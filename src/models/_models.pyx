@@ -1,8 +1,9 @@
 """Single passes over a table of outcomes: checking and copying it, and searching its graph.
 
-Row `pair = state * n_actions + action` holds the outcomes `offsets[pair]:offsets[pair + 1]`.
+State s has the pairs `first[s]:first[s + 1]`, and a pair has the outcomes `offsets[pair]:offsets[pair + 1]`.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite
@@ -20,7 +21,7 @@ cpdef enum Defect:
     NO_ACTION
 
 cdef int64_t WORK_BETWEEN_SIGNAL_CHECKS = 1 << 20
-cdef int SWEEPS_BEFORE_REVERSING = 6
+cdef int SWEEPS_FOR_AN_END = 6
 
 
 cdef inline int allow_interrupt(int64_t* work, int64_t done) except -1 nogil:
@@ -60,34 +61,38 @@ cdef OutcomeColumns columns_of(outcomes) except *:
 
 
 def copy_checked(
-    source, target, bint reward_by_pair, const uint8_t[::1] terminal, uint8_t[:, ::1] legal, double tolerance
+    source, source_pairs, target, target_pairs, bint reward_by_pair, const uint8_t[::1] terminal,
+    const uint8_t[::1] legal, double tolerance,
 ):
     """Copy the legal rows to `target` without their zeros, normalised, and with terminal states as loops.
 
-    `target.offsets` arrives as a sorted copy of the source's and is rewritten. Its flags arrive as zeros,
-    and its columns have room for the source and the loops. Rows with no outcome are cleared in `legal`.
-    Returns `(fault, pair, position in the source)`.
+    Its flags arrive as zeros, and its arrays have room for the source and the loops. Rows with no outcome are
+    left out. Returns `(fault, state, pair in the source, position in the source)`.
     """
     cdef OutcomeColumns old = columns_of(source), new = columns_of(target)
-    cdef int64_t[::1] offsets = target.offsets
-    cdef Py_ssize_t n_states = legal.shape[0], n_actions = legal.shape[1], state, action
-    cdef int64_t pair = 0, begin, end = 0, at = 0, size = 0, row, work = 0, state_begin
+    cdef const int64_t[::1] old_first = source_pairs.first, old_offsets = source.offsets
+    cdef const int32_t[::1] old_action = source_pairs.action
+    cdef int64_t[::1] first = target_pairs.first, offsets = target.offsets
+    cdef int32_t[::1] action_of = target_pairs.action
+    cdef int32_t n_actions = source_pairs.n_actions, action, next_state
+    cdef int64_t state, pair, n_pairs = 0, begin, end, at = 0, size = 0, row, work = 0
     cdef double probability, reward, total
-    cdef int32_t next_state
-    cdef bint any_terminal = np.asarray(terminal).any()
+    cdef bint any_terminal = np.asarray(terminal).any(), all_legal = legal is None
+    cdef bint lists_actions = old_action is not None
     cdef Defect fault = NO_DEFECT
 
     with nogil:
-        for state in range(n_states):
-            state_begin = size
-            for action in range(n_actions):
-                pair = state * n_actions + action
-                begin, end, row = end, offsets[pair + 1], size
-                if terminal[state]:
-                    new.probability[size], new.next_state[size] = 1, <int32_t>state
-                    new.reward[size], new.terminated[size] = 0, True
-                    size += 1
-                elif legal[state, action]:
+        first[0] = offsets[0] = 0
+        for state in range(terminal.shape[0]):
+            for action in range(n_actions * terminal[state]):
+                new.probability[size], new.next_state[size] = 1, <int32_t>state
+                new.reward[size], new.terminated[size] = 0, True
+                size += 1
+                action_of[n_pairs], offsets[n_pairs + 1] = action, size
+                n_pairs += 1
+            for pair in range(old_first[state], old_first[state + (not terminal[state])]):
+                begin, end, row = old_offsets[pair], old_offsets[pair + 1], size
+                if all_legal or legal[pair]:
                     total = 0
                     for at in range(begin, end):
                         probability, next_state = old.probability[at], old.next_state[at]
@@ -96,7 +101,7 @@ def copy_checked(
                             if probability == 0:
                                 continue
                             fault = BAD_PROBABILITY
-                        elif not 0 <= next_state < n_states:
+                        elif not 0 <= next_state < terminal.shape[0]:
                             fault = BAD_NEXT_STATE
                         elif not isfinite(reward):
                             fault = BAD_REWARD
@@ -106,7 +111,7 @@ def copy_checked(
                                 fault = BAD_NOISE
                         if fault:
                             with gil:
-                                return fault, pair, at
+                                return fault, state, pair, at
                         new.probability[size], new.next_state[size] = probability, next_state
                         new.reward[size] = reward
                         if (old.terminated and old.terminated[at]) or (any_terminal and terminal[next_state]):
@@ -117,27 +122,30 @@ def copy_checked(
                     if size > row and fabs(total - 1) > (size - row) * DBL_EPSILON:
                         if fabs(total - 1) > tolerance:
                             with gil:
-                                return BAD_SUM, pair, begin
+                                return BAD_SUM, state, pair, begin
                         for at in range(row, size):
                             new.probability[at] /= total
-                legal[state, action] = size > row
-                offsets[pair + 1] = size
-            if size == state_begin:
+                if size > row:
+                    action_of[n_pairs] = old_action[pair] if lists_actions else pair - old_first[state]
+                    offsets[n_pairs + 1] = size
+                    n_pairs += 1
+                allow_interrupt(&work, end - begin)
+            first[state + 1] = n_pairs
+            if n_pairs == first[state]:
                 with gil:
-                    return NO_ACTION, pair, 0
-            allow_interrupt(&work, size - state_begin + n_actions)
-    return NO_DEFECT, 0, 0
+                    return NO_ACTION, state, 0, 0
+    return NO_DEFECT, 0, 0, 0
 
 
 def mark_evident_terminals(
-    outcomes, const int64_t[::1] offsets, Py_ssize_t n_actions,
-    const uint8_t[::1] starts, uint8_t[::1] terminal,
+    outcomes, const int64_t[::1] first, const uint8_t[::1] starts, uint8_t[::1] terminal
 ):
     """Mark the states that no episode acts in, and that have no rows or only rows that end there for nothing.
 
     `starts` flags where episodes begin. If it is None, they may begin in any state that no other ends in.
     """
     cdef OutcomeColumns table = columns_of(outcomes)
+    cdef const int64_t[::1] offsets = outcomes.offsets
     cdef Py_ssize_t n_states = terminal.shape[0], state
     cdef int64_t at, work = 0
     cdef int32_t next_state
@@ -147,7 +155,7 @@ def mark_evident_terminals(
 
     with nogil:
         for state in range(n_states):
-            for at in range(offsets[state * n_actions], offsets[(state + 1) * n_actions]):
+            for at in range(offsets[first[state]], offsets[first[state + 1]]):
                 next_state = table.next_state[at]
                 allow_interrupt(&work, 0)
                 if table.probability[at] == 0 or terminal[state]:
@@ -196,138 +204,77 @@ def expected_rewards(outcomes):
     return np.asarray(means)
 
 
-cdef class Search:
-    """The states of a checked table that can be reached from `seen` through the pairs in `support`.
+@cython.final
+cdef class Reach:
+    """The states of a checked table that can be reached from `seen`, through the pairs in `support` or all.
 
-    Marks them in `seen`. Terminated outcomes lead nowhere.
+    It marks them in `seen`, and lists them in `found`, nearest first. Terminated outcomes lead nowhere.
     """
 
-    cdef object outcomes
+    cdef readonly object outcomes, support, seen, found
     cdef OutcomeColumns table
-    cdef const int64_t[::1] offsets
-    cdef const uint8_t[:, ::1] support
-    cdef int32_t[::1] found
-    cdef uint8_t[::1] seen, can_end
-    cdef Py_ssize_t n_found, n_ending
+    cdef const int64_t[::1] first, offsets
+    cdef const uint8_t[::1] allowed
+    cdef uint8_t[::1] is_seen, can_end
+    cdef bint all_allowed
+    cdef int64_t n_ending
 
-    def __cinit__(self, outcomes, const uint8_t[:, ::1] support, uint8_t[::1] seen):
-        cdef Py_ssize_t n_states = support.shape[0], n_actions = support.shape[1], state, action, head = 0
-        cdef int64_t at, pair, work = 0
+    def __cinit__(self, outcomes, first, support, seen):
+        self.outcomes, self.offsets, self.table = outcomes, outcomes.offsets, columns_of(outcomes)
+        self.first, self.support, self.allowed, self.all_allowed = first, support, support, support is None
+        self.seen, self.is_seen, self.can_end = seen, seen, np.zeros(len(seen), np.uint8)
+        found = np.empty(len(seen), np.int32)
+        cdef int32_t[::1] queue = found
+        cdef int64_t state, pair, at, head = 0, tail = 0, work = 0
         cdef int32_t next_state
-        self.outcomes, self.offsets, self.support = outcomes, outcomes.offsets, support
-        self.table, self.seen = columns_of(outcomes), seen
-        self.found, self.can_end = np.empty(n_states, np.int32), np.zeros(n_states, np.uint8)
-
         with nogil:
-            for state in range(n_states):
-                if seen[state]:
-                    self.found[self.n_found] = <int32_t>state
-                    self.n_found += 1
-            while head < self.n_found:
-                state = self.found[head]
+            for state in range(queue.shape[0]):
+                queue[tail] = <int32_t>state
+                tail += self.is_seen[state]
+            while head < tail:
+                state = queue[head]
                 head += 1
-                for action in range(n_actions):
-                    if not support[state, action]:
-                        continue
-                    pair = state * n_actions + action
-                    for at in range(self.offsets[pair], self.offsets[pair + 1]):
+                for pair in range(self.first[state], self.first[state + 1]):
+                    for at in range(self.offsets[pair], self.end_of(pair)):
                         next_state = self.table.next_state[at]
                         if self.table.terminated[at]:
                             self.can_end[state] = True
-                        elif not seen[next_state]:
-                            seen[next_state] = True
-                            self.found[self.n_found] = next_state
-                            self.n_found += 1
+                        elif not self.is_seen[next_state]:
+                            self.is_seen[next_state], queue[tail] = True, next_state
+                            tail += 1
                     allow_interrupt(&work, self.offsets[pair + 1] - self.offsets[pair])
                 self.n_ending += self.can_end[state]
+        self.found = found[:tail]
 
-    cdef int link_backwards(self, int64_t[::1] ends, int32_t* sources) except -1 nogil:
-        """Count the edges into each state, or given `sources`, file them there counting back down."""
-        cdef Py_ssize_t n_actions = self.support.shape[1], position, state, action
-        cdef int64_t at, pair, work = 0
-        cdef int32_t next_state
-        for position in range(self.n_found):
-            state = self.found[position]
-            if self.can_end[state]:
-                continue
-            for action in range(n_actions):
-                if not self.support[state, action]:
-                    continue
-                pair = state * n_actions + action
-                for at in range(self.offsets[pair], self.offsets[pair + 1]):
-                    next_state = self.table.next_state[at]
-                    if sources:
-                        ends[next_state] -= 1
-                        sources[ends[next_state]] = <int32_t>state
-                    else:
-                        ends[next_state] += 1
-                allow_interrupt(&work, self.offsets[pair + 1] - self.offsets[pair])
-        return 0
+    cdef inline int64_t end_of(self, int64_t pair) noexcept nogil:
+        """A pair outside the support has no outcomes."""
+        return self.offsets[pair + 1 if self.all_allowed or self.allowed[pair] else pair]
 
-    cdef bint has_successor_that_ends(self, Py_ssize_t state) noexcept nogil:
-        cdef Py_ssize_t n_actions = self.support.shape[1], action
+    cdef bint has_successor_that_ends(self, int64_t state) noexcept nogil:
         cdef int64_t at, pair
-        for action in range(n_actions):
-            if self.support[state, action]:
-                pair = state * n_actions + action
-                for at in range(self.offsets[pair], self.offsets[pair + 1]):
-                    if self.can_end[self.table.next_state[at]]:
-                        return True
+        for pair in range(self.first[state], self.first[state + 1]):
+            for at in range(self.offsets[pair], self.end_of(pair)):
+                if self.can_end[self.table.next_state[at]]:
+                    return True
         return False
 
-    cdef int sweep(self, bint upwards) except -1 nogil:
-        cdef Py_ssize_t n_states = self.support.shape[0], n_actions = self.support.shape[1], position, state
-        cdef int64_t pair, work = 0
-        for position in range(n_states):
-            state = position if upwards else n_states - 1 - position
-            if self.seen[state] and not self.can_end[state]:
-                self.can_end[state] = self.has_successor_that_ends(state)
-                self.n_ending += self.can_end[state]
-                pair = state * n_actions
-                allow_interrupt(&work, self.offsets[pair + n_actions] - self.offsets[pair])
-        return 0
+    def surely_ends(self):
+        """Whether a few sweeps show that an episode can end from every state found.
 
-    def endless_state(self):
-        """The first state found from which no terminated outcome can be reached, or None."""
-        if self.n_ending == 0 and self.n_found:
-            return self.found[0]
-        # A few sweeps settle most models, at a fraction of the cost of reversing the graph.
-        cdef int attempt
+        They settle most models, at a fraction of the cost of a search backwards from the end.
+        """
+        cdef int64_t n_states = self.can_end.shape[0], position, state, work = 0
+        cdef int64_t n_found = len(self.found)
+        cdef int sweep
         with nogil:
-            for attempt in range(SWEEPS_BEFORE_REVERSING):
-                if self.n_ending < self.n_found:
-                    self.sweep(attempt % 2)
-        if self.n_ending == self.n_found:
-            return None
-
-        cdef Py_ssize_t n_states = self.support.shape[0], state, position, head = 0, tail = 0
-        cdef int64_t at, work = 0
-        cdef int64_t[::1] offsets = np.zeros(n_states + 1, np.int64)
-        with nogil:
-            self.link_backwards(offsets, NULL)
-            for state in range(n_states):
-                offsets[state + 1] += offsets[state]
-        cdef int32_t[::1] sources = np.empty(offsets[n_states] + 1, np.int32)
-        cdef int32_t[::1] queue = np.empty(self.n_found, np.int32)
-        with nogil:
-            self.link_backwards(offsets, &sources[0])
-            for state in range(n_states):
-                if self.can_end[state]:
-                    queue[tail] = <int32_t>state
-                    tail += 1
-            while head < tail < self.n_found:
-                state = queue[head]
-                head += 1
-                for at in range(offsets[state], offsets[state + 1]):
-                    if not self.can_end[sources[at]]:
-                        self.can_end[sources[at]] = True
-                        queue[tail] = sources[at]
-                        tail += 1
-                allow_interrupt(&work, offsets[state + 1] - offsets[state])
-        for position in range(self.n_found):
-            if not self.can_end[self.found[position]]:
-                return self.found[position]
-        return None
+            for sweep in range(SWEEPS_FOR_AN_END):
+                for position in range(n_states if 0 < self.n_ending < n_found else 0):
+                    state = position if sweep % 2 else n_states - 1 - position
+                    if self.is_seen[state] and not self.can_end[state]:
+                        self.can_end[state] = self.has_successor_that_ends(state)
+                        self.n_ending += self.can_end[state]
+                        allow_interrupt(&work, self.first[state + 1] - self.first[state])
+        return self.n_ending == n_found
 
 
 include "alias.pxi"

@@ -1,8 +1,9 @@
 """Kernels of the exact solvers. They trust their arguments, which are built from a checked MDP."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.math cimport INFINITY, NAN, fabs, isfinite, pow
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, realloc
 
 import numpy as np
@@ -35,4 +36,5 @@ include "rows.pxi"
 include "backups.pxi"
 include "graph.pxi"
 include "elimination.pxi"
+include "components.pxi"
 include "start_values.pxi"

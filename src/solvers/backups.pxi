@@ -63,6 +63,30 @@ cdef inline void note(Change* change, double old, double new) noexcept nogil:
     change.magnitude = larger(change.magnitude, fabs(new))
 
 
+cdef inline void improve_states(
+    const Table* rows, double gamma, const double* v, double* out, int64_t* greedy, double* kept,
+    int64_t start, int64_t stop, Change* so_far,
+) noexcept nogil:
+    cdef Table table = rows[0]
+    cdef Change change = so_far[0]
+    cdef int64_t step = 1 if start <= stop else -1
+    cdef int64_t state = start - (step < 0), choice, best_choice
+    cdef double q, best
+    for _ in range((stop - start) * step):
+        best, best_choice = -INFINITY, table.first_choice[state]
+        for choice in range(table.first_choice[state], table.first_choice[state + 1]):
+            q = table.reward[choice] + gamma * expectation(&table, choice, v)
+            if kept != NULL:
+                kept[choice] = q
+            # A mask, because a branch on which action is best cannot be predicted.
+            best_choice += (choice - best_choice) & -<int64_t>(q > best)
+            best = larger(q, best)
+        note(&change, v[state], best)
+        out[state], greedy[state] = best, best_choice
+        state += step
+    so_far[0] = change
+
+
 def improve(
     Rows rows, double gamma, const double[::1] v, double[::1] out, int64_t[::1] greedy, double[::1] kept,
     int64_t start, int64_t stop,
@@ -72,26 +96,10 @@ def improve(
     `kept`, unless None, gets every choice's value. Return the least and greatest change, and the largest
     magnitude written.
     """
-    cdef Table table = rows.table
-    cdef const double* values = &v[0]
-    cdef int64_t step = 1 if start <= stop else -1
-    cdef int64_t state = start - (step < 0), choice, best_choice
-    cdef double q, best
-    cdef bint keeps = kept is not None
+    cdef double* q = NULL if kept is None else &kept[0]
     cdef Change change = Change(INFINITY, -INFINITY, 0)
     with nogil:
-        for _ in range((stop - start) * step):
-            best, best_choice = -INFINITY, table.first_choice[state]
-            for choice in range(table.first_choice[state], table.first_choice[state + 1]):
-                q = table.reward[choice] + gamma * expectation(&table, choice, values)
-                if keeps:
-                    kept[choice] = q
-                # A mask, because a branch on which action is best cannot be predicted.
-                best_choice += (choice - best_choice) & -<int64_t>(q > best)
-                best = larger(q, best)
-            note(&change, values[state], best)
-            out[state], greedy[state] = best, best_choice
-            state += step
+        improve_states(&rows.table, gamma, &v[0], &out[0], &greedy[0], q, start, stop, &change)
     return change.low, change.high, change.magnitude
 
 
@@ -171,26 +179,35 @@ def choice_values(Rows rows, double gamma, const double[::1] v, double[::1] q, i
             q[choice] = table.reward[choice] + gamma * expectation(&table, choice, &v[0])
 
 
+cdef struct Advantage:
+    double net
+    double gross  # the sum of the terms' magnitudes, to which the rounding error is proportional
+
+
+cdef inline Advantage advantage_of(
+    const Table* table, double gamma, int64_t state, int64_t choice, const double* v
+) noexcept nogil:
+    """q - v, summed from differences of v so that large values cancel before they round."""
+    cdef Sum total = Sum((gamma - 1) * v[state], 0)
+    cdef double term, gross = fabs(total.total) + fabs(table.reward[choice])
+    cdef int64_t outcome
+    add(&total, table.reward[choice])
+    for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
+        term = gamma * table.weight[outcome] * (v[table.target[outcome]] - v[state])
+        add(&total, term)
+        gross += fabs(term)
+    return Advantage(total.total, gross)
+
+
 def advantages(
-    Rows rows, double gamma, const double[::1] v, double[::1] advantage, double[::1] gross,
+    Rows rows, double gamma, const double[::1] v, double[::1] net, double[::1] gross,
     int64_t start, int64_t stop,
 ):
-    """q - v for every choice, summed from differences of v so that large values cancel before they round.
-
-    `gross` gets the sum of the terms' magnitudes, to which the rounding error is proportional.
-    """
     cdef Table table = rows.table
-    cdef int64_t state, choice, outcome
-    cdef double term, size
-    cdef Sum total
+    cdef int64_t state, choice
+    cdef Advantage found
     with nogil:
         for state in range(start, stop):
             for choice in range(table.first_choice[state], table.first_choice[state + 1]):
-                total.total, total.excess = (gamma - 1) * v[state], 0
-                size = fabs(total.total) + fabs(table.reward[choice])
-                add(&total, table.reward[choice])
-                for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
-                    term = gamma * table.weight[outcome] * (v[table.target[outcome]] - v[state])
-                    add(&total, term)
-                    size += fabs(term)
-                advantage[choice], gross[choice] = total.total, size
+                found = advantage_of(&table, gamma, state, choice, &v[0])
+                net[choice], gross[choice] = found.net, found.gross

@@ -6,6 +6,8 @@
 
 # Links never underflow to 0, so a pivot is 0 only in a set of states that truly cannot be left.
 cdef double FAINTEST = 1e-300
+cdef double LONGEST_ELIMINATED = 1e250  # steps; over more, those faint links decide the values
+LONGEST_EPISODE = LONGEST_ELIMINATED
 
 cdef enum:
     MOST_FILL = 1 << 26  # links, a gigabyte, beyond what the chain itself needs

@@ -124,42 +124,58 @@ def stays_within(Rows rows, const int32_t[::1] group):
 
 
 def strong_components(Rows rows):
-    """Label each state, and the end, with one member of its strongly connected component (Tarjan, 1972)."""
+    """The states in an order that puts each strong component after all that it leads to (Pearce, 2016).
+
+    Also where each component begins in that order, and then the number of states. Within a component, a state
+    follows those that a depth-first search found through it, which is a good order for sweeps.
+    """
     cdef Table table = rows.table
-    cdef int32_t n = table.n_states, root, state, target, depth, n_open = 0, n_seen = 0
-    cdef int64_t since_poll = 0
-    result = np.full(n + 1, -1, np.int32)
-    cdef int32_t[::1] component = result, rank = np.zeros(n, np.int32), lowest = np.empty(n, np.int32)
-    cdef int32_t[::1] path = np.empty(n, np.int32), unassigned = np.empty(n, np.int32)
-    cdef int64_t[::1] next_edge = np.empty(n, np.int64)
+    cdef int32_t n = table.n_states, root, state, lowest = 0, reached, depth = 0, n_seen = 0
+    cdef int32_t n_done = 0, n_waiting = 0, n_components = 0, first
+    cdef int64_t edge = 0, stop, since_poll = 0
+    ordered, beginnings = np.empty(n, np.int32), np.empty(<int64_t>n + 1, np.int32)
+    cdef int32_t[::1] order = ordered, starts = beginnings, waiting = np.empty(n, np.int32)
+    # 0 if unseen; then when it was seen; then the earliest that it leads to; and at last the greatest number.
+    cdef int32_t[::1] rank = np.zeros(<int64_t>n + 1, np.int32)
+    cdef int64_t[:, ::1] path = np.empty((n, 3), np.int64)
     with nogil:
-        component[n] = n
-        for root in range(n):
-            path[0], depth = root, 0 if rank[root] == 0 else -1
-            while depth >= 0:
-                poll(&since_poll, 0)
-                state = path[depth]
+        rank[n] = INT32_MAX
+        # States are often numbered as they were found, so going down keeps the search shallow.
+        for root in range(n - 1, -1, -1):
+            state = root
+            while rank[root] != INT32_MAX:
                 if rank[state] == 0:
                     n_seen += 1
-                    rank[state] = lowest[state] = n_seen
-                    next_edge[state], unassigned[n_open] = first_edge(&table, state), state
-                    n_open += 1
-                if next_edge[state] == first_edge(&table, state + 1):
+                    rank[state] = lowest = n_seen
+                    edge = first_edge(&table, state)
+                stop, reached = first_edge(&table, state + 1), 1
+                while edge < stop and reached != 0:
+                    reached = rank[table.target[edge]]
+                    lowest = min(lowest, reached) if reached != 0 else lowest
+                    edge += reached != 0
+                if reached == 0:  # the edge is looked at again on the way back
+                    path[depth, 0], path[depth, 1], path[depth, 2] = state, edge, lowest
+                    state, depth = table.target[edge], depth + 1
+                    continue
+                poll(&since_poll, stop - first_edge(&table, state))
+                waiting[n_waiting], first = state, n_waiting
+                n_waiting += 1
+                if lowest < rank[state]:
+                    rank[state] = lowest
+                else:
+                    while first > 0 and rank[waiting[first - 1]] >= lowest:
+                        first -= 1
+                    starts[n_components] = n_done
+                    n_components += 1
+                    for edge in range(first, n_waiting):
+                        order[n_done], rank[waiting[edge]] = waiting[edge], INT32_MAX
+                        n_done += 1
+                    n_waiting = first
+                if depth > 0:
                     depth -= 1
-                    while lowest[state] == rank[state] and component[state] < 0:
-                        n_open -= 1
-                        component[unassigned[n_open]] = state
-                    continue
-                target = table.target[next_edge[state]]
-                if component[target] < 0 and rank[target] == 0:
-                    # The edge is looked at again on the way back.
-                    depth += 1
-                    path[depth] = target
-                    continue
-                if component[target] < 0:
-                    lowest[state] = min(lowest[state], lowest[target])
-                next_edge[state] += 1
-    return result
+                    state, edge, lowest = <int32_t>path[depth, 0], path[depth, 1], <int32_t>path[depth, 2]
+        starts[n_components] = n
+    return ordered, beginnings[:n_components + 1]
 
 
 def downstream_first(Rows chain):

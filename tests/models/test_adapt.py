@@ -227,8 +227,9 @@ def test_an_exported_table_takes_an_illegal_action_as_the_first_legal_one():
 
 def test_plain_models_import_neither_gymnasium_nor_scipy():
     code = (
-        "import sys, pyrltab as rl; from pyrltab.models import adapt, graph;"
-        "graph.endless_state(adapt.adapt(rl.envs.CliffWalking()));"
+        "import sys, pyrltab as rl; from pyrltab.models import adapt;"
+        "from pyrltab.solvers import reachability;"
+        "reachability.endless_state(adapt.adapt(rl.envs.CliffWalking()));"
         "rl.MDP.from_arrays([[[1]]], [1]).reachable;"
         "assert not {'gymnasium', 'scipy'} & set(sys.modules)"
     )

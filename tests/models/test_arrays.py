@@ -97,7 +97,7 @@ def test_rows_outside_legal_are_not_read():
         ([np.nan, 1], 0, "nan is negative or not a number"),
         ([np.inf, 1], 0, "sum to inf"),
         ([0, 1], np.nan, "reward nan"),
-        ([0, 1], -np.inf, "reward -inf"),
+        ([0, 1], np.inf, "reward inf"),
     ],
 )
 def test_a_bad_row_is_named_by_label(bad_row, reward, message):

@@ -51,7 +51,7 @@ def test_every_outcome_counts():
         ({"reward": [1, 2]}, "reward must have shape"),
         ({"terminated": [2, 0, 0, 0, 0]}, "only True and False"),
         ({"reward_std": -1}, "reward_std must be"),
-        ({"states": 10**6, "actions": 10**6}, "too large"),
+        ({"states": 10**6, "actions": 10**6}, "no legal action"),
         ({"states": []}, "number of states"),
     ],
 )

@@ -107,7 +107,7 @@ HUGE = {"type": "range", "start": 0, "size": 500_000_000}
         (rl.envs.CliffWalking, setting("next_state", 0, 48), "next state 48 is out of range"),
         (rl.envs.CliffWalking, setting("offsets", 1, 10**9), "offsets must"),
         (rl.envs.CliffWalking, setting("probability", 0, 0.5), "sum to 0.5"),
-        (rl.envs.CliffWalking, lambda meta, arrays: meta.update(states=HUGE), "offsets must have shape"),
+        (rl.envs.CliffWalking, lambda meta, arrays: meta.update(states=HUGE), "start must have shape"),
         (a_log, setting("next_state", 0, 3), "next_state"),
         (a_log, setting("reward", 0, math.inf), "reward"),
     ],

@@ -5,7 +5,7 @@ import pytest
 from solver_references import dense, dense_values, random_model
 
 import pyrltab as rl
-from pyrltab.solvers import gauss_seidel, linear, methods, model, relaxation
+from pyrltab.solvers import gauss_seidel, linear, methods, model, optimum, relaxation
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +13,7 @@ def nothing_is_small(monkeypatch):
     for module, name, value in [
         (linear, "SMALL", 0),
         (relaxation, "SMALL", 0),
-        (methods, "FEW_STATES", 0),
+        (optimum, "FEW_STATES", 0),
         (methods, "SWITCH_COST", 1),
         (gauss_seidel, "THIN", 2),
         (gauss_seidel, "SMALLEST_BLOCK", 60),

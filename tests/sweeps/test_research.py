@@ -105,7 +105,6 @@ def test_processes_checkpoints_and_running_statistics_agree(result, tmp_path):
         (rl.envs.RandomWalk, {"env.n": [3], "agent.n": [1, 2]}, [3, 3]),
         (lambda size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
         (lambda seed, size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
-        (lambda seed, size: rl.envs.RandomWalk(size), {"size": [3, 7]}, [3, 7]),
         (lambda seed, n=5: rl.envs.RandomWalk(n), {"n": [3, 7]}, [5, 5]),
         (lambda **options: rl.envs.RandomWalk(**options), {"env.n": [3, 7]}, [3, 7]),
         ("FrozenLake-v1", {"map_name": ["4x4", "8x8"]}, [11, 53]),

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import flag
-from pyrltab.models.inputs import SUM_TOLERANCE, pair_count
+from pyrltab.models.inputs import SUM_TOLERANCE
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
+from pyrltab.models.outcomes import grouped, pair_of_each
 from pyrltab.models.tables.labelling import EMPTY
 from pyrltab.models.tables.named_states import named_texts, start_by_label, terminal_states
 from pyrltab.models.tables.reading import Table
@@ -65,8 +66,10 @@ def mdp_from_table(
     table.require(chances >= 0, share, "it must not be negative")
     is_terminal = terminal_states(terminal, states, origin)
 
-    pair = origin.astype(np.int64) * len(actions) + choice
-    totals = np.bincount(pair, chances, pair_count(len(states), len(actions)))[pair]
+    _, offsets, order = grouped(origin, choice, len(states), len(actions))
+    pair = np.empty(len(origin), np.int32)
+    pair[order] = pair_of_each(offsets)
+    totals = np.bincount(pair, chances)[pair]
     if normalize:
         chances /= np.where(totals > 0, totals, 1)
     elif (is_off := (abs(totals - 1) > SUM_TOLERANCE) & (totals > 0) & ~is_terminal[origin]).any():

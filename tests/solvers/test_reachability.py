@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.models.graph import endless_state, reachable_states
+from pyrltab.solvers.reachability import endless_state, reachable_states
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -1,0 +1,108 @@
+"""Models given by their legal pairs, costs, and long-run distributions."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+from solver_references import all_policies, dense_chain, dense_values, long_run, random_model, table
+
+import pyrltab as rl
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array, sparse.coo_matrix])
+def test_putermans_two_states(form):
+    """Example 3.1 of Markov Decision Processes, with the pairs out of order and one barred by -inf."""
+    P = form([[0.0, 1], [0.5, 0.5], [1, 0], [0, 1]])
+    mdp = rl.MDP.from_pairs([1, 0, 1, 0], [0, 0, 1, 1], P, [-1, 5, -np.inf, 10])
+    assert mdp.legal.tolist() == [[True, True], [True, False]]
+    np.testing.assert_allclose(rl.solve(mdp, 0.95).v, [(5 - 5.5 * 0.95) / (1 - 0.5 * 0.95) / 0.05, -20])
+
+
+def test_minus_infinity_bars_a_pair_in_any_layout():
+    P = np.array([[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1.0]]])
+    by_next_state = np.array([[[1, -np.inf], [0, -np.inf]], [[0, 0], [0, 0]]])
+    for R in by_next_state, [[1, -np.inf], [0, 0]]:
+        assert rl.MDP.from_arrays(P, R).legal.tolist() == [[True, False], [True, True]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (([0, 0], [1, 1], [[1], [1]], [0, 0]), "state 0, action 1 is listed 2 times"),
+        (([0], [0], [[1, 0]], [0]), "state 1 has no legal action"),
+        (([0, 1], [0, 0], [[1, 0]], [0]), "a row for each of the 2 pairs"),
+        (([0], [0], [[1]], [0, 0]), "R has shape"),
+        (([0], [-1], [[1]], [0]), "action must be from 0"),
+        (([0], [7], [[0.5]], [0]), "state 0, action 7: the probabilities sum to 0.5"),
+    ],
+)
+def test_bad_pairs_are_named(columns, message):
+    with pytest.raises(ValueError, match=message):
+        rl.MDP.from_pairs(*columns)
+
+
+def test_memory_follows_the_legal_pairs(tmp_path):
+    """Each state may jump to five others, and the action is the destination. Only state 0 pays."""
+    n = 60_000
+    state = np.repeat(np.arange(n), 5)
+    action = np.maximum(state - np.tile([0, 1, 2, 3, 4], n), state - 4) % n
+    P = sparse.csr_array((np.ones(5 * n), action, np.arange(5 * n + 1)), (5 * n, n))
+    tracemalloc.start()
+    mdp = rl.MDP.from_pairs(state, action, P, 1.0 * (state == 0))
+    mdp.save(tmp_path / "model.rl")
+    mdp = pickle.loads(pickle.dumps(rl.load(tmp_path / "model.rl")))
+    rl.solve(mdp, 0.9).save(tmp_path / "solution.rl")
+    solution = rl.load(tmp_path / "solution.rl")
+    assert solution.value(8) == pytest.approx(8.1)
+    assert solution.best_actions(8) == [solution.action(8)] == [4]
+    assert solution.action_values(8)[8] == pytest.approx(7.29)
+    assert rl.evaluate(mdp, solution, 0.9).value(8) == pytest.approx(8.1)
+    assert rl.evaluate(mdp, dict(enumerate(solution.policy.tolist())), 0.9).value(8) == pytest.approx(8.1)
+    assert rl.solve_average(mdp).gain == pytest.approx(1)
+    np.testing.assert_allclose(rl.stationary(mdp), 1 / n)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 600 * 5 * n
+
+
+def test_costs_are_minimised():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        mdp = random_model(rng, 4, 3, ending=0.1).replace(max_steps=5)
+        least = np.min([dense_values(mdp, policy, 0.9) for policy in all_policies(mdp)], axis=0)
+        solution = rl.solve(mdp, 0.9, minimize=True)
+        np.testing.assert_allclose(solution.v, least)
+        np.testing.assert_allclose(dense_values(mdp, solution.policy, 0.9), least)
+        assert np.array_equal(solution.q.min(axis=1), solution.v)
+        assert solution.optimal_actions[range(4), solution.policy].all()
+        assert not solution.optimal_actions[solution.q > solution.v[:, None] + 1e-6].any()
+        within = rl.solve(mdp, 0.9, minimize=True, horizon=5).start_value
+        assert solution.optimum_within_limit == pytest.approx(within)
+        assert within <= solution.value_within_limit + 1e-12
+    loop = table((0, 0, 1, 0, 3, False), (0, 1, 1, 0, 2, False))
+    assert rl.solve_average(loop, minimize=True).gain == pytest.approx(2)
+
+
+def test_the_long_run_distribution_is_the_cesaro_limit():
+    rng = np.random.default_rng(1)
+    for _ in range(40):
+        mdp = random_model(rng, 7, 2, width=2)
+        policy = mdp.legal.argmax(axis=1)
+        limit = (dense_chain(mdp, policy)[0] + np.eye(7)) / 2
+        for _ in range(20):
+            limit = limit @ limit
+        shares = rl.stationary(mdp, policy)
+        np.testing.assert_allclose(shares, mdp.start @ limit, atol=1e-8)
+        gain = shares @ mdp.expected_reward[range(7), policy]
+        assert gain == pytest.approx(mdp.start @ long_run(mdp, policy)[0], abs=1e-7)
+
+
+def test_episodes_restart_in_the_long_run():
+    np.testing.assert_allclose(rl.stationary(rl.envs.RandomWalk(5)), np.array([0, 1, 2, 3, 2, 1, 0]) / 9)
+
+
+def test_too_many_ways_to_fall_are_refused_at_once():
+    with pytest.raises(ValueError, match="Mark fewer cells as starts"):
+        rl.envs.GridWorld(["." * 300] * 299 + ["C" * 299 + "G"], cliffs="C")
