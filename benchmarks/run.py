@@ -11,6 +11,8 @@ NAMES = (
     "control",
     "own_rules",
     "solvers",
+    "undiscounted",
+    "slow_mixing",
     "logs",
     "calibration",
     "experiments",
