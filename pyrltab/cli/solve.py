@@ -46,8 +46,9 @@ def _within_limit(mdp: MDP, solution: Solution) -> list[str]:
     if not solution._within_limit("value_within_limit", "optimum_within_limit"):
         return []
     return [
-        f"Time limit   in {mdp.max_steps:,} steps this policy earns {solution.value_within_limit:.9g}, and "
-        f"the best {solution.optimum_within_limit:.9g}; --horizon {mdp.max_steps} finds that one"
+        f"Time limit   in {mdp.max_steps:,} steps this policy {'costs' if solution._minimize else 'earns'} "
+        f"{solution.value_within_limit:.9g}, and the best {solution.optimum_within_limit:.9g}; "
+        f"--horizon {mdp.max_steps} finds that one"
     ]
 
 

@@ -128,7 +128,9 @@ def _describe(fault: Defect, given: Outcomes, pair: int, at: int, n_states: int,
     if fault == Defect.BAD_NEXT_STATE:
         return f"the next state {given.next_state[at]} is out of range; states are 0 to {n_states - 1}"
     if fault == Defect.BAD_REWARD:
-        return f"the reward {given.reward[pair if reward_by_pair else at]} is not finite"
+        reward = given.reward[pair if reward_by_pair else at]
+        hint = ". To forbid a pair, leave it out, or in R give it -inf, even if R holds costs"
+        return f"the reward {reward} is not finite{hint * bool(np.isinf(reward))}"
     return f"reward_std must be finite and at least 0, not {np.asarray(given.reward_std)[at]}"
 
 

@@ -1,6 +1,5 @@
 """The one reader of every form that a policy can take."""
 
-import contextlib
 import copy
 import os
 from collections.abc import Mapping
@@ -67,6 +66,7 @@ def policy_matrix(
 
 def pair_probabilities(policy: Any, mdp: "MDP") -> Floats:
     """Any policy as a probability for each legal pair. One of plain actions needs no (S, A) array."""
+    policy = unpacked(policy, mdp.states, mdp.actions)
     pairs, actions = mdp._pairs, _plain_actions(policy, mdp.states, mdp.actions)
     if actions is not None:
         found, counts = pairs.find(actions), np.diff(pairs.first)
@@ -89,14 +89,18 @@ def _plain_actions(policy: Any, states: Labels, actions: Labels) -> Ints | None:
     is_alike = all(isinstance(each, Labels) for each in own) and own == (states, actions)
     if is_alike and not hasattr(policy, "_is_unseen"):
         policy = getattr(policy, "policy", None)
-    if (
-        isinstance(policy, Mapping)
-        and len(policy) == len(states)
-        and not any(isinstance(each, Mapping) for each in policy.values())
-    ):
-        with contextlib.suppress(KeyError, TypeError):  # the general reader names what is wrong
-            found = [actions.find(policy[state]) for state in states]
-            policy = found if min(found) >= 0 else None
+    if isinstance(policy, Mapping):
+        chosen = np.full(len(states), len(actions))  # which is wrong wherever an action is needed
+        for label, action in policy.items():
+            if isinstance(action, Mapping) and list(action.values()) == [1]:
+                [action] = action
+            if isinstance(action, Mapping) or (state := _position(states, label)) < 0:
+                return None
+            if action is None and None not in actions:
+                chosen[state] = NO_RECOMMENDATION
+            elif (column := _position(actions, action)) >= 0:
+                chosen[state] = column
+        return chosen
     if isinstance(policy, list) and all(type(action) is int for action in policy):
         policy = np.array(policy)
     is_plain = isinstance(policy, np.ndarray) and policy.shape == (len(states),) and policy.dtype.kind == "i"

@@ -32,7 +32,7 @@ def convergence(solutions: Any, show: str = "residual", *, ax: Any = None, **sty
         looks = line_style(style, color=color, label=literal(str(name)), marker="o" if len(y) < 30 else None)
         ax.plot(np.arange(1, len(y) + 1), y, **looks)
     if show == "residual" and any(trace.residual.any() for trace in traces):
-        ax.set_yscale("log", nonpositive="mask")
+        ax.set_yscale("log", nonpositive="clip")  # so that a line which reaches 0 runs off the bottom
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(xlabel="iteration", ylabel=LABELS[show])
     ax.legend()

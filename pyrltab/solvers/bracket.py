@@ -22,13 +22,17 @@ from pyrltab.solvers.undiscounted import Endless
 MOST_ITERATIONS = 30
 
 
-def bracket(search: Search, v: Floats, policy: Ints, system: Sweeper | None = None) -> float:
-    """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none holds."""
+def bracket(
+    search: Search, v: Floats, policy: Ints, system: Sweeper | None = None, rescaled: bool = False
+) -> float:
+    """A bound on the distance from Tv to the optimal values and to the policy's; infinite if none holds.
+
+    A row may not sum to exactly 1. The bound holds if it is rescaled; and unless `rescaled`, as it is too.
+    """
     model, rounding, magnitude = search.model, search.rounding, float(np.abs(v).max())
     excess, error = model.advantages(search.gamma, v)
-    # The defect covers both readings of a row that does not sum to exactly 1: as it is, and rescaled.
     error *= 9 * ROUNDOFF + rounding.defect
-    error += rounding.reward_error + rounding.defect * np.abs(v)[model.owner]
+    error += rounding.reward_error + (0 if rescaled else rounding.defect * np.abs(v)[model.owner])
     excess[policy] = np.abs(excess[policy])
     excess += error
     if excess.max() <= 0:

@@ -34,6 +34,9 @@ Solver = Callable[[Search], Values]
 def refined(search: Search, found: Values, solve: Solver) -> Values:
     """Values with a tighter bound, or else `found`. The model has no loop that pays nothing."""
     model, (v, policy, *_) = search.model, found
+    found = found._replace(bound=min(found.bound, bracket(search, v, policy, rescaled=True)))
+    if found.bound <= search.tolerable(v):
+        return found
     with contextlib.suppress(ConvergenceError, Endless):
         for _ in range(MOST_IMPROVEMENTS):
             above, bolder = _ceiling(search, v, solve)
@@ -47,7 +50,7 @@ def refined(search: Search, found: Values, solve: Solver) -> Values:
             policy, backup = methods.policy_iteration(search, chain_values(model.chain(policy), 1), policy)
             v, above = backup.v, math.inf
         chain = model.chain(policy)
-        below = bracket(search.of_part(chain), v, chain.one_each[:-1])
+        below = bracket(search.of_part(chain), v, chain.one_each[:-1], rescaled=True)
         if below > search.tolerable(v):
             below = min(below, _ceiling(search.of_part(chain.with_reward(-chain.reward)), -v, solve)[0])
         change = search.backup(v).change

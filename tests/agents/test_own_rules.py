@@ -340,7 +340,7 @@ def filled(agent, step):
 
 
 def inverted(agent, step):
-    agent.q[0, 0] = 1 + 5 * ~step.terminated + 0 * (step.random - 0.5).sum()
+    agent.q[0, 0] = 1 + 5 * ~step.terminated + ~(step.reward > 0) + 0 * (step.random - 0.5).sum()
 
 
 @both_ways
@@ -365,8 +365,9 @@ def test_numpy_idioms_keep_their_meaning(function, name, expected, size, compile
 
 def test_a_helper_in_another_module_is_compiled_with_checks():
     module = types.ModuleType("helpers")
-    exec("def bump(q, s):\n    q[s, 0] += 1", vars(module))
-    kind = rl.rule(lambda agent, step: module.bump(agent.q, step.state * 10**9), name="Far")
+    module.inner = types.ModuleType("helpers.inner")
+    exec("def bump(q, s):\n    q[s, 0] += 1", vars(module.inner))
+    kind = rl.rule(lambda agent, step: module.inner.bump(agent.q, step.state * 10**9), name="Far")
     agent = kind(gamma=1, n_states=2, n_actions=2)
     agent.update(0, 0, 0.0, 1, True)
     assert agent.q[0, 0] == 1

@@ -103,6 +103,14 @@ def test_ordinary_lakes_are_certified(seed):
     assert np.abs(rl.evaluate(lake, solution, 1).v - solution.v).max() <= 2 * solution.error_bound
 
 
+def test_a_choice_that_lingers_for_aeons_does_not_spoil_the_bound():
+    rare, rarer = 2.0**-20, 2.0**-40
+    P = np.array([[[0, rare, 1 - rare], [0, 1 - rare, rare]], [[rarer, 1 - rarer, 0], [0, 1 - rare, rare]]])
+    mdp = rl.MDP.from_arrays(P[[0, 1, 0]], [[-1, 0], [0, 1], [0, 0]], terminal=[2])
+    solution = rl.solve(mdp, 1)
+    assert np.abs(solution.v - [2**20 - 1, 2**20, 0]).max() <= solution.error_bound < 1e-3
+
+
 def test_a_tolerance_is_not_ignored_when_no_bound_holds():
     cancels = table((0, 0, 1, 1, 1, False), (1, 0, 1, 0, -1, False), (0, 1, 1, 0, 0, True), start=0)
     assert not rl.solve(cancels, 1).certified

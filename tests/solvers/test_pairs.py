@@ -60,6 +60,8 @@ def test_memory_follows_the_legal_pairs(tmp_path):
     assert solution.action_values(8)[8] == pytest.approx(7.29)
     assert rl.evaluate(mdp, solution, 0.9).value(8) == pytest.approx(8.1)
     assert rl.evaluate(mdp, dict(enumerate(solution.policy.tolist())), 0.9).value(8) == pytest.approx(8.1)
+    solution.to_table(tmp_path / "policy.csv")
+    assert rl.evaluate(mdp, tmp_path / "policy.csv", 0.9).value(8) == pytest.approx(8.1)
     assert rl.solve_average(mdp).gain == pytest.approx(1)
     np.testing.assert_allclose(rl.stationary(mdp), 1 / n)
     peak = tracemalloc.get_traced_memory()[1]

@@ -200,12 +200,13 @@ def _with_compiled_helpers(functions: list[FunctionType]) -> Any:
 
     names = {name for function in functions for name in source.names_in(function.__code__)}
 
-    def swapped(value: Any) -> Any:
-        if isinstance(value, ModuleType):
-            used = {name: source.helper_of(vars(value).get(name)) for name in names}
-            if helpers := {name: twins[helper] for name, helper in used.items() if helper in twins}:
+    def swapped(value: Any, outer: tuple[ModuleType, ...] = ()) -> Any:
+        if isinstance(value, ModuleType) and value not in outer:
+            own = vars(value)
+            used = {name: swapped(own[name], (*outer, value)) for name in names & own.keys()}
+            if any(new is not own[name] for name, new in used.items()):
                 twin = ModuleType(value.__name__)
-                vars(twin).update(vars(value) | helpers)
+                vars(twin).update(own | used)
                 return twin
         helper = source.helper_of(value)
         return twins.get(helper, value) if helper else value

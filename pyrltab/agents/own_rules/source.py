@@ -87,8 +87,10 @@ class UserRule(NamedTuple):
             tables[name] = arrays[f"table/{name}"][(*used, ...)]
         if self.names & {"sum", "mean"}:
             tables = {name: table.view(SummedInOrder) for name, table in tables.items()}
-        as_numba: dict[type, Any] = {float: np.float64, int: int, bool: np.bool_ if self.reads("~") else bool}
-        kinds = (as_numba[type(value)] for value in spec.user_params.values())
+        as_numba: dict[type, Any] = {float: np.float64} | (
+            {int: np.int64, bool: np.bool_} if self.reads("~") else {}
+        )
+        kinds = (as_numba.get(type(value), type(value)) for value in spec.user_params.values())
         params = {
             name: kind(value) for name, kind, value in zip(self.params, kinds, arrays["params"], strict=True)
         }
@@ -98,7 +100,7 @@ class UserRule(NamedTuple):
         """Returns the TD error, if the rule has set one."""
         shown, step = vars(view), Step._make(fields)
         if self.reads("~"):  # which is "not" for Numba's flags and NumPy's, but makes -2 of Python's True
-            step = Step._make(np.bool_(field) if type(field) is bool else field for field in fields)
+            step = Step._make(np.asarray(field)[()] for field in fields)
         shown["alpha"], shown["td_error"] = np.float64(alpha), np.nan
         try:
             if self.function(view, step) is not None:
@@ -227,8 +229,12 @@ def outer_values(function: FunctionType) -> list[Any]:
     names = sorted(set(names_in(function.__code__)))
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
-    modules = [vars(value) for value in values if isinstance(value, ModuleType)]
-    return values + [module[name] for module in modules for name in names if name in module]
+    seen = set()
+    for value in values:  # grows as it is read
+        if isinstance(value, ModuleType) and value not in seen:
+            seen.add(value)
+            values += [vars(value)[name] for name in names if name in vars(value)]
+    return values
 
 
 def helper_of(value: Any) -> FunctionType | None:
