@@ -49,10 +49,10 @@ class Sweeper:
         v[self.order] = inner[: len(self.order)]
         return v
 
-    def policy(self) -> Ints:
-        """The last sweep's greedy choices, as the original model numbers them."""
+    def policy(self, choices: Ints | None = None) -> Ints:
+        """Choices of `model`, by default the last sweep's greedy ones, as the original model numbers them."""
         policy = np.empty_like(self.greedy)
-        policy[self.order] = self.greedy + self._shift
+        policy[self.order] = (self.greedy if choices is None else choices) + self._shift
         return policy
 
     def improve(self, v: Floats, backwards: bool = False) -> Change:

@@ -76,6 +76,8 @@ class Equations:
         except Overflow:
             raise ConvergenceError(TOO_HARD) from None
         longest = steps.max() if steps.min() > 0.5 else math.inf
+        if self._factors and longest < math.inf:  # which refinement has just shown to be accurate
+            return self
         is_eliminated = longest > LONGEST and self._eliminate(100 * FIRST_TURN)
         if longest > 1000 * LONGEST and not (is_eliminated and self._duration() < _solvers.LONGEST_EPISODE):
             raise ConvergenceError(TOO_HARD)

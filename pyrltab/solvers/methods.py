@@ -18,7 +18,7 @@ from pyrltab.solvers.undiscounted import Endless
 MOST_POLICY_SWEEPS = 50
 SWITCH_COST = 80  # full sweeps; about what it takes to reorder a model and solve it another way
 MOST_STALLS = 3
-LONGEST_CREEP = 2  # iterations
+LONGEST_CREEP = 4  # iterations
 
 
 class Stable(NamedTuple):
@@ -103,13 +103,15 @@ def _sweep_policy(
     search: Search, chain: Model, v: Floats, goal: float, only_if_quick: bool
 ) -> tuple[Floats, bool]:
     v, spare, spreads = v.copy(), chain.zeros(), list[float]()
+    final = None
     for _ in range(MOST_POLICY_SWEEPS):
         change = chain.follow(search.gamma, v, spare)
         v, spare = spare, v
         spreads.append(search.spread(change))
         if spreads[-1] <= goal:
             break
-        if only_if_quick and _mixes_slowly(search, chain, spreads, search.goal(change)):
+        final = search.goal(change) if final is None else final
+        if only_if_quick and _mixes_slowly(search, chain, spreads, final):
             return v, False
     return _lifted(search, v, change), True
 
@@ -134,7 +136,7 @@ def policy_iteration(
     `v` holds the values of `policy`. At gamma 1 that must be sure to end, and so will every later one. With
     `system`, sweeps carry each improvement further, and may reach the tolerance by themselves.
     """
-    model, caution, began = search.model, 1, search.iterations
+    model, caution, next_leap = search.model, 1, search.iterations + LONGEST_CREEP
     search.count(v)
     while True:
         backup = search.backup(v)
@@ -157,8 +159,9 @@ def policy_iteration(
         policy, v = bolder, search.evaluate(bolder, guess, system)
         if bolder is not better and not np.sum(v - last) > 0:  # unlike a backup, sweeps can mislead
             policy, v = better, search.evaluate(better, backup.image, system)
-        if system is not None and system.is_thin and search.iterations - began > LONGEST_CREEP:
-            policy, v = _leap(search, system, policy, v, int((v - last).argmax()))
+        if system is not None and system.is_thin and search.iterations >= next_leap:
+            before, (policy, v) = policy, _leap(search, system, policy, v, int((v - last).argmax()))
+            next_leap = search.iterations * (2 if policy is before else 1)
         # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
         if not np.sum(v - last) > 0:
             caution *= 2
@@ -170,9 +173,9 @@ def _leap(search: Search, system: Sweeper, policy: Ints, v: Floats, front: int) 
     Along a corridor, a state shows a gain only once its neighbour has turned round, so plain improvement
     would take time that grows with the square of the length.
     """
-    model = search.model
-    towards = _solvers.approaching_choices(model.rows, model.steps_to([front]))
-    trial = np.where((v[:-1] <= v[front]) & (towards >= 0), towards, policy)
+    model, steps = search.model, system.model.steps_to([system.rank[front]])
+    towards = system.policy(_solvers.approaching_choices(system.model.rows, steps))
+    trial = np.where((v[:-1] <= v[front]) & (steps[system.rank[:-1]] > 0), towards, policy)
     trial = ending(model, trial, policy) if search.gamma == 1 else trial
     with contextlib.suppress(Overflow):
         slack = search.rounding.slack(float(np.abs(v).max()))

@@ -50,7 +50,7 @@ cdef class ComponentSolver:
     # One component, numbered from 0, with self-loops solved and all ways out leading to the end.
     cdef Table part
     cdef const int32_t* members
-    cdef int32_t[::1] local  # of each member, and -1 for any other state
+    cdef int32_t[::1] local  # 1 more than each member's number, and 0 for any other state
     cdef int64_t[::1] first_choice, first_outcome, greedy
     cdef int32_t[::1] target
     cdef double[::1] weight, reward, pivot, x
@@ -62,6 +62,7 @@ cdef class ComponentSolver:
         self.rows, self.whole, self.order, self.starts, self.gamma = rows, rows.table, order, starts, gamma
         self.v, self.error, self.policy, self.proves = v, error, policy, error is not None
         self.defect, self.reward_error = rounding.defect, rounding.reward_error
+        self.local = np.zeros(len(v), np.int32)
         self.most_sweeps, self.iterations = min(max_iter, <int64_t>MOST_SWEEPS), 1
 
     def advance(self, int64_t component):
@@ -81,14 +82,11 @@ cdef class ComponentSolver:
         self.first_choice = self.first_outcome = self.greedy = self.factorised = None
         return component
 
-    cdef inline double excess(self, int32_t state, int64_t choice, double drift) noexcept nogil:
-        """The most by which a choice may beat v; for the policy's choice, the most by which they differ.
-
-        `drift` is the share of v that a row may add by not summing to exactly 1.
-        """
+    cdef inline double excess(self, int32_t state, int64_t choice) noexcept nogil:
+        """The most by which a choice may beat v; for the policy's choice, the most by which they differ."""
         cdef Advantage found = advantage_of(&self.whole, self.gamma, state, choice, &self.v[0])
         cdef double net = fabs(found.net) if choice == self.policy[state] else found.net
-        net += drift * fabs(self.v[state])
+        net += self.defect * fabs(self.v[state])
         return net + (12 * ROUNDOFF + self.defect) * found.gross + self.reward_error
 
     cdef inline bint stands_still(self, int32_t state, int64_t choice) noexcept nogil:
@@ -110,7 +108,7 @@ cdef class ComponentSolver:
             best = larger(q, best)
         self.v[state], self.policy[state] = best, best_choice
         for choice in range(first, last if self.proves else first):
-            q = self.excess(state, choice, self.defect)
+            q = self.excess(state, choice)
             q = until_leaving(table, self.gamma, state, choice, q, &self.error[0])
             if q > error and not (q == INFINITY and self.stands_still(state, choice)):
                 error = q
@@ -119,17 +117,80 @@ cdef class ComponentSolver:
         return isfinite(best + error)
 
     cdef int solve_loops(self, int32_t size) except -1 nogil:
-        cdef int32_t i
+        cdef int32_t i, most = MOST_DISCOUNTED_STATES if self.gamma < 1 else INT32_MAX
         cdef bint is_solved
-        if self.gamma < 1 and size > MOST_DISCOUNTED_STATES:
-            return False
-        self.make_room(size)
         for i in range(size):
-            self.local[self.members[i]] = i
-        is_solved = self.load(size) and self.solve_part()
+            self.local[self.members[i]] = i + 1
+        is_solved = self.gamma == 1 and self.solve_level(size)
+        if not is_solved and size <= (most if self.proves else <int32_t>MOST_CHAIN_STATES):
+            self.make_room(size)
+            is_solved = self.load(size) and self.solve_part()
         for i in range(size):
-            self.local[self.members[i]] = -1
+            self.local[self.members[i]] = 0
         return is_solved
+
+    cdef int solve_level(self, int32_t size) except -1 nogil:
+        """If nothing is paid inside and all ways out are worth the same, that is every state's value."""
+        cdef Table whole = self.whole
+        cdef int64_t choice, outcome
+        cdef int32_t i, state, target
+        cdef double low = INFINITY, high = -INFINITY, error = 0, worth, gross, leak
+        for i in range(size):
+            state = self.members[i]
+            for choice in range(whole.first_choice[state], whole.first_choice[state + 1]):
+                worth, gross, leak = whole.reward[choice], fabs(whole.reward[choice]), 0
+                for outcome in range(whole.first_outcome[choice], whole.first_outcome[choice + 1]):
+                    target = whole.target[outcome]
+                    if self.local[target] == 0:
+                        worth += whole.weight[outcome] * self.v[target]
+                        gross += whole.weight[outcome] * fabs(self.v[target])
+                        leak += whole.weight[outcome]
+                if leak > 0:
+                    gross *= (2 * (whole.first_outcome[choice + 1] - whole.first_outcome[choice]) + 4) * ROUNDOFF
+                    low, high = smaller(low, worth / leak), larger(high, worth / leak)
+                    error = larger(error, (gross + self.reward_error) / leak + self.defect * fabs(high))
+                    if not high - low <= 16 * ROUNDOFF * fabs(high) < INFINITY:
+                        return False
+                elif worth != 0:
+                    return False
+            self.policy[state] = whole.first_choice[state]
+            poll(&self.since_poll, first_edge(&whole, state + 1) - first_edge(&whole, state))
+        if low > high:
+            low = high = 0
+        # A policy need only leave, unless staying would be better.
+        if self.proves and high != 0 and not self.head_out(size, high < 0):
+            return False
+        error += high - low + (self.inherited_error(size) if self.proves else 0)
+        for i in range(size):
+            self.v[self.members[i]] = high
+            if self.proves:
+                self.error[self.members[i]] = error
+        return True
+
+    cdef int head_out(self, int32_t size, bint by_every_choice) except -1 nogil:
+        """Find a policy that leaves, in a few sweeps. If asked, show too that no policy can stay."""
+        cdef Table whole = self.whole
+        cdef int32_t left = size, sweep, i, state
+        cdef int64_t choice, outcome
+        cdef bint leads_out = False
+        # A member's number is negated once it is known to lead out.
+        for sweep in range(2 * EVALUATION_COST):
+            for i in range(size if left else 0):
+                state = self.members[size - 1 - i if sweep % 2 else i]
+                if self.local[state] < 0:
+                    continue
+                for choice in range(whole.first_choice[state], whole.first_choice[state + 1]):
+                    leads_out = False
+                    for outcome in range(whole.first_outcome[choice], whole.first_outcome[choice + 1]):
+                        leads_out |= self.local[whole.target[outcome]] <= 0
+                    if leads_out != by_every_choice:
+                        break
+                if leads_out:
+                    self.local[state], self.policy[state], left = -self.local[state], choice, left - 1
+                poll(&self.since_poll, first_edge(&whole, state + 1) - first_edge(&whole, state))
+        for i in range(size if left else 0):
+            self.local[self.members[i]] = i + 1
+        return left == 0
 
     cdef int make_room(self, int32_t size) except -1 nogil:
         cdef int64_t i, state, n_choices = 0, n_outcomes = 0
@@ -143,8 +204,6 @@ cdef class ComponentSolver:
             or n_outcomes > self.target.shape[0]
         ):
             with gil:
-                if self.system is None:
-                    self.local = np.full(self.whole.n_states + 1, -1, np.int32)
                 # Pages that are never written cost nothing.
                 self.first_choice, self.greedy, self.factorised = np.empty((3, 2 * <int64_t>size), np.int64)
                 self.first_outcome, self.x = np.empty(2 * n_choices, np.int64), np.empty(2 * <int64_t>size)
@@ -171,11 +230,11 @@ cdef class ComponentSolver:
                 first, reward, leak, pivot = n_outcomes, whole.reward[choice], 1 - self.gamma, 0
                 for outcome in range(whole.first_outcome[choice], whole.first_outcome[choice + 1]):
                     target, weight = whole.target[outcome], self.gamma * whole.weight[outcome]
-                    if self.local[target] < 0:
+                    if self.local[target] == 0:
                         reward += weight * self.v[target]
                         leak += weight
                     elif target != state:
-                        self.target[n_outcomes], self.weight[n_outcomes] = self.local[target], weight
+                        self.target[n_outcomes], self.weight[n_outcomes] = self.local[target] - 1, weight
                         n_outcomes += 1
                         pivot += weight
                 pivot += leak
@@ -199,19 +258,12 @@ cdef class ComponentSolver:
     cdef int solve_part(self) except -1 nogil:
         cdef int32_t i, size = self.part.n_states
         cdef int64_t choice
-        cdef Change worth = self.worth_of_leaving()
-        cdef double magnitude = larger(fabs(worth.low), fabs(worth.high)), inherited, margin
-        cdef bint is_flat = worth.high - worth.low <= 16 * ROUNDOFF * magnitude < INFINITY
+        cdef double inherited, margin
         for i in range(size):
-            self.x[i], self.greedy[i] = worth.high if is_flat else 0, self.first_choice[i]
-        if is_flat:
-            # All ways out are worth the same, so a policy need only leave; unless staying would be better.
-            if self.proves and worth.high != 0 and not self.head_for_the_end(worth.high < 0):
-                return False
-        elif self.proves:
-            if not self.maximise(0):
-                return False
-        elif size > MOST_CHAIN_STATES or not self.evaluate():
+            self.x[i], self.greedy[i] = 0, self.first_choice[i]
+        if self.proves and not self.maximise(0):
+            return False
+        if not self.proves and not self.evaluate():
             return False
         for i in range(size):
             self.v[self.members[i]] = self.x[i]
@@ -219,25 +271,23 @@ cdef class ComponentSolver:
         if not self.proves:
             return True
 
-        margin = self.pay_excess(0 if is_flat and self.gamma == 1 else self.defect) / 2
-        inherited = self.inherited_error()
-        if is_flat:
-            self.fill(larger(self.worth_of_leaving().high, 0))
-        else:
-            # The margin is what shows that the policy ends. Only values of 0 need no such proof.
-            for i in range(size):
-                if margin == 0 and self.x[i] != 0:
-                    return False
-            for choice in range(self.first_choice[size]):
-                self.reward[choice] += margin
-            self.fill(0)
-            if self.has_factors:
-                self.substitute()
-            if not self.maximise(margin / 2):
+        margin, inherited = self.pay_excess() / 2, self.inherited_error(size)
+        # The margin is what shows that the policy ends. Only values of 0 need no such proof.
+        for i in range(size):
+            if margin == 0 and self.x[i] != 0:
                 return False
+        for choice in range(self.first_choice[size]):
+            self.reward[choice] += margin
+        self.fill(0)
+        if self.has_factors:
+            self.substitute()
+            for i in range(size):  # those factors may be of an earlier policy, which loses
+                self.x[i] = larger(self.x[i], 0)
+        if not self.maximise(margin / 2):
+            return False
         for i in range(size):
             self.error[self.members[i]] = inherited + self.x[i]
-        return isfinite(inherited + self.x[0])
+        return True
 
     cdef inline int64_t original(self, int32_t i, int64_t choice) noexcept nogil:
         return self.whole.first_choice[self.members[i]] + choice - self.first_choice[i]
@@ -247,47 +297,7 @@ cdef class ComponentSolver:
         for i in range(self.part.n_states):
             self.x[i] = value
 
-    cdef Change worth_of_leaving(self) noexcept nogil:
-        """The range of what is earned by the end, were any one choice repeated until then."""
-        cdef Change worth = Change(INFINITY, -INFINITY, 0)
-        cdef int64_t choice, last
-        cdef double total
-        for choice in range(self.first_choice[self.part.n_states]):
-            last = self.first_outcome[choice + 1] - 1
-            if self.target[last] == self.part.n_states:
-                total = self.reward[choice] / self.weight[last]
-            elif self.reward[choice] != 0:
-                total = self.reward[choice] * INFINITY
-            else:
-                continue
-            worth.low, worth.high = smaller(worth.low, total), larger(worth.high, total)
-        return worth if worth.low <= worth.high else Change(0, 0, 0)
-
-    cdef int head_for_the_end(self, bint by_every_choice) except -1 nogil:
-        """Find a policy that ends, in a few sweeps. If asked, show too that no policy can avoid ending."""
-        cdef int32_t size = self.part.n_states, left = size, sweep, i, state
-        cdef int64_t choice, outcome
-        cdef double value = self.x[0]
-        cdef bint leads_on = False
-        # A state's x is 0, like the end's, once it is known to lead there.
-        for sweep in range(2 * EVALUATION_COST):
-            for i in range(size if left else 0):
-                state = size - 1 - i if sweep % 2 else i
-                if self.x[state] == 0:
-                    continue
-                for choice in range(self.first_choice[state], self.first_choice[state + 1]):
-                    leads_on = False
-                    for outcome in range(self.first_outcome[choice], self.first_outcome[choice + 1]):
-                        leads_on |= self.x[self.target[outcome]] == 0
-                    if leads_on != by_every_choice:
-                        break
-                if leads_on:
-                    self.x[state], self.greedy[state], left = 0, choice, left - 1
-                poll(&self.since_poll, first_edge(&self.part, state + 1) - first_edge(&self.part, state))
-        self.fill(value)
-        return left == 0
-
-    cdef double pay_excess(self, double drift) except? -1 nogil:
+    cdef double pay_excess(self) except? -1 nogil:
         """Make each choice's reward its excess. Return the greatest."""
         cdef double greatest = 0
         cdef int64_t choice
@@ -296,8 +306,7 @@ cdef class ComponentSolver:
             state = self.members[i]
             for choice in range(self.first_choice[i], self.first_choice[i + 1]):
                 if self.pivot[choice] > 0:
-                    self.reward[choice] = self.excess(state, self.original(i, choice), drift)
-                    self.reward[choice] /= self.pivot[choice]
+                    self.reward[choice] = self.excess(state, self.original(i, choice)) / self.pivot[choice]
                 else:
                     self.reward[choice] -= self.v[state]
                     if choice == self.greedy[i]:
@@ -306,12 +315,12 @@ cdef class ComponentSolver:
             poll(&self.since_poll, first_edge(&self.part, i + 1) - first_edge(&self.part, i))
         return greatest
 
-    cdef double inherited_error(self) noexcept nogil:
+    cdef double inherited_error(self, int32_t size) noexcept nogil:
         """The greatest of any state that the component leads to. Its own states have none yet."""
         cdef double greatest = 0
         cdef int64_t outcome, state
         cdef int32_t i
-        for i in range(self.part.n_states):
+        for i in range(size):
             state = self.members[i]
             for outcome in range(first_edge(&self.whole, state), first_edge(&self.whole, state + 1)):
                 greatest = larger(greatest, self.error[self.whole.target[outcome]])
