@@ -182,21 +182,29 @@ def choice_values(Rows rows, double gamma, const double[::1] v, double[::1] q, i
 cdef struct Advantage:
     double net
     double gross  # the sum of the terms' magnitudes, to which the rounding error is proportional
+    double inherited  # the mean error of the next state
+    double leaves  # the chance that it is another
 
 
 cdef inline Advantage advantage_of(
-    const Table* table, double gamma, int64_t state, int64_t choice, const double* v
+    const Table* table, double gamma, int64_t state, int64_t choice, const double* v, const double* error
 ) noexcept nogil:
-    """q - v, summed from differences of v so that large values cancel before they round."""
+    """q - v, summed from differences of v so that large values cancel before they round.
+
+    The last two fields are filled only if there is an `error` for each state.
+    """
     cdef Sum total = Sum((gamma - 1) * v[state], 0)
-    cdef double term, gross = fabs(total.total) + fabs(table.reward[choice])
+    cdef double term, gross = fabs(total.total) + fabs(table.reward[choice]), inherited = 0, leaves = 0
     cdef int64_t outcome
     add(&total, table.reward[choice])
     for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
         term = gamma * table.weight[outcome] * (v[table.target[outcome]] - v[state])
         add(&total, term)
         gross += fabs(term)
-    return Advantage(total.total, gross)
+        if error != NULL:
+            inherited += table.weight[outcome] * error[table.target[outcome]]
+            leaves += table.weight[outcome] * (table.target[outcome] != state)
+    return Advantage(total.total, gross, inherited, leaves)
 
 
 def advantages(
@@ -209,5 +217,5 @@ def advantages(
     with nogil:
         for state in range(start, stop):
             for choice in range(table.first_choice[state], table.first_choice[state + 1]):
-                found = advantage_of(&table, gamma, state, choice, &v[0])
+                found = advantage_of(&table, gamma, state, choice, &v[0], NULL)
                 net[choice], gross[choice] = found.net, found.gross

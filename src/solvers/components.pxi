@@ -13,19 +13,17 @@ cdef enum:
 
 
 cdef inline double until_leaving(
-    const Table* table, double gamma, int32_t state, int64_t choice, double reward, const double* values
+    const Table* table, double gamma, int32_t state, int64_t choice, const double* v
 ) noexcept nogil:
-    """The value of repeating a choice until it leaves its state."""
+    """The value of repeating a choice until it leaves its state, whose own entry of v must be 0."""
     cdef double total = 0, leaves = 0
     cdef int64_t outcome
     cdef bint may_stay = False
     for outcome in range(table.first_outcome[choice], table.first_outcome[choice + 1]):
-        if table.target[outcome] == state:
-            may_stay = True
-        else:
-            total += table.weight[outcome] * values[table.target[outcome]]
-            leaves += table.weight[outcome]
-    total = reward + gamma * total
+        total += table.weight[outcome] * v[table.target[outcome]]
+        leaves += table.weight[outcome] * (table.target[outcome] != state)
+        may_stay |= table.target[outcome] == state
+    total = table.reward[choice] + gamma * total
     return total / ((1 - gamma) + gamma * leaves) if may_stay and total != 0 else total
 
 
@@ -82,38 +80,32 @@ cdef class ComponentSolver:
         self.first_choice = self.first_outcome = self.greedy = self.factorised = None
         return component
 
-    cdef inline double excess(self, int32_t state, int64_t choice) noexcept nogil:
+    cdef inline double excess(self, int32_t state, int64_t choice, Advantage found) noexcept nogil:
         """The most by which a choice may beat v; for the policy's choice, the most by which they differ."""
-        cdef Advantage found = advantage_of(&self.whole, self.gamma, state, choice, &self.v[0])
         cdef double net = fabs(found.net) if choice == self.policy[state] else found.net
         net += self.defect * fabs(self.v[state])
         return net + (12 * ROUNDOFF + self.defect) * found.gross + self.reward_error
-
-    cdef inline bint stands_still(self, int32_t state, int64_t choice) noexcept nogil:
-        cdef int64_t outcome
-        for outcome in range(self.whole.first_outcome[choice], self.whole.first_outcome[choice + 1]):
-            if self.whole.target[outcome] != state:
-                return False
-        return self.gamma == 1
 
     cdef inline bint solve_state(self, int32_t state) noexcept nogil:
         """A component of one state takes one backup."""
         cdef const Table* table = &self.whole
         cdef int64_t choice, first = table.first_choice[state], last = table.first_choice[state + 1]
         cdef int64_t best_choice = first
-        cdef double q, best = -INFINITY, error = 0
+        cdef double q, best = -INFINITY, error = 0, gamma = self.gamma, pivot
+        cdef Advantage found
         for choice in range(first, last):
-            q = until_leaving(table, self.gamma, state, choice, table.reward[choice], &self.v[0])
+            q = until_leaving(table, gamma, state, choice, &self.v[0])
             best_choice += (choice - best_choice) & -<int64_t>(q > best)
             best = larger(q, best)
         self.v[state], self.policy[state] = best, best_choice
-        for choice in range(first, last if self.proves else first):
-            q = self.excess(state, choice)
-            q = until_leaving(table, self.gamma, state, choice, q, &self.error[0])
-            if q > error and not (q == INFINITY and self.stands_still(state, choice)):
-                error = q
-        if self.proves:
-            self.error[state] = error
+        if not self.proves:
+            return isfinite(best)
+        for choice in range(first, last):
+            found = advantage_of(table, gamma, state, choice, &self.v[0], &self.error[0])
+            pivot = (1 - gamma) + gamma * found.leaves
+            if pivot > 0:
+                error = larger(error, (self.excess(state, choice, found) + gamma * found.inherited) / pivot)
+        self.error[state] = error
         return isfinite(best + error)
 
     cdef int solve_loops(self, int32_t size) except -1 nogil:
@@ -132,9 +124,9 @@ cdef class ComponentSolver:
     cdef int solve_level(self, int32_t size) except -1 nogil:
         """If nothing is paid inside and all ways out are worth the same, that is every state's value."""
         cdef Table whole = self.whole
-        cdef int64_t choice, outcome
+        cdef int64_t choice, outcome, width
         cdef int32_t i, state, target
-        cdef double low = INFINITY, high = -INFINITY, error = 0, worth, gross, leak
+        cdef double low = INFINITY, high = -INFINITY, error = 0, inherited = 0, worth, gross, leak
         for i in range(size):
             state = self.members[i]
             for choice in range(whole.first_choice[state], whole.first_choice[state + 1]):
@@ -145,8 +137,10 @@ cdef class ComponentSolver:
                         worth += whole.weight[outcome] * self.v[target]
                         gross += whole.weight[outcome] * fabs(self.v[target])
                         leak += whole.weight[outcome]
+                        inherited = larger(inherited, self.error[target]) if self.proves else 0
                 if leak > 0:
-                    gross *= (2 * (whole.first_outcome[choice + 1] - whole.first_outcome[choice]) + 4) * ROUNDOFF
+                    width = whole.first_outcome[choice + 1] - whole.first_outcome[choice]
+                    gross *= (2 * width + 4) * ROUNDOFF
                     low, high = smaller(low, worth / leak), larger(high, worth / leak)
                     error = larger(error, (gross + self.reward_error) / leak + self.defect * fabs(high))
                     if not high - low <= 16 * ROUNDOFF * fabs(high) < INFINITY:
@@ -160,7 +154,7 @@ cdef class ComponentSolver:
         # A policy need only leave, unless staying would be better.
         if self.proves and high != 0 and not self.head_out(size, high < 0):
             return False
-        error += high - low + (self.inherited_error(size) if self.proves else 0)
+        error += high - low + inherited
         for i in range(size):
             self.v[self.members[i]] = high
             if self.proves:
@@ -300,13 +294,16 @@ cdef class ComponentSolver:
     cdef double pay_excess(self) except? -1 nogil:
         """Make each choice's reward its excess. Return the greatest."""
         cdef double greatest = 0
-        cdef int64_t choice
+        cdef int64_t choice, own
+        cdef Advantage found
         cdef int32_t i, state
         for i in range(self.part.n_states):
             state = self.members[i]
             for choice in range(self.first_choice[i], self.first_choice[i + 1]):
                 if self.pivot[choice] > 0:
-                    self.reward[choice] = self.excess(state, self.original(i, choice)) / self.pivot[choice]
+                    own = self.original(i, choice)
+                    found = advantage_of(&self.whole, self.gamma, state, own, &self.v[0], NULL)
+                    self.reward[choice] = self.excess(state, own, found) / self.pivot[choice]
                 else:
                     self.reward[choice] -= self.v[state]
                     if choice == self.greedy[i]:
