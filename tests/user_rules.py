@@ -60,3 +60,7 @@ def Everything(agent, step):
 @rl.rule(**OPTIONS, compile=False)
 def EverythingInPython(agent, step):
     with_everything(agent, step)
+
+
+def largest(q):
+    return q.max()

@@ -13,7 +13,7 @@ from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.model import Model, View
 from pyrltab.solvers.optimum import far_sighted
 from pyrltab.solvers.results import AverageSolution, without_guesses
-from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL
+from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL, USELESS
 from pyrltab.solvers.threads import ThreadPool
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
@@ -29,7 +29,8 @@ def solve_average(
 
     Raises:
         ValueError: if the best gain depends on where one starts. The message names two such states.
-        ConvergenceError: after `max_iter` improvements. Its `last` is an `AverageSolution`.
+        ConvergenceError: after `max_iter` improvements, or if no useful bound can be proved. Its `last`
+            is an `AverageSolution`.
     """
     mdp = as_mdp(mdp)
     max_iter = DEFAULT_MAX_ITER if max_iter is None else whole("max_iter", max_iter, 1)
@@ -42,8 +43,9 @@ def solve_average(
         policy = far_sighted(model, view.rounding, 100 * max(model.n_states, 100))
         caution, seen = 1, set[int]()
         for iterations in range(1, max_iter + 1):
-            gain, bias = _gain_and_bias(model.chain(policy), duration)
-            scale = float(np.abs(model.reward[policy]).max())
+            classes = ClosedClasses(model.chain(policy))
+            gain, bias = _gain_and_bias(classes, duration)
+            scale = float(np.abs(classes.chain.reward[classes.members]).max())  # of the rewards that recur
             slack = 4 * caution * view.rounding.slack(scale + float(np.abs(bias).max()))
             # No state can gain more than this, so neither can the long run.
             slack = max(slack, DEFAULT_TOL * min(float(np.abs(gain[:-1]).min()), 1))
@@ -63,6 +65,14 @@ def solve_average(
             f"the best gain depends on the state: {gain[best]:.9g} from {mdp.states[best]!r}, but "
             f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, "
             "or use solve with gamma < 1"
+        )
+    if solution.error_bound > max(
+        USELESS * scale, DEFAULT_TOL * float(np.abs(model.reward[last]).max(initial=1))
+    ):
+        raise ConvergenceError(
+            "no useful bound on the gain could be proved, because some states take aeons to reach each "
+            f"other. Use solve with gamma < 1. The best found is {solution}",
+            solution,
         )
     return solution
 
@@ -103,10 +113,9 @@ def _restarting(view: View) -> Model:
     )
 
 
-def _gain_and_bias(chain: Model, duration: Floats) -> tuple[Floats, Floats]:
+def _gain_and_bias(classes: ClosedClasses, duration: Floats) -> tuple[Floats, Floats]:
     """g = P g and h = r - g + P h, with h averaging 0 in the long run."""
-    classes = ClosedClasses(chain)
-    time = classes.mean(duration)
+    chain, time = classes.chain, classes.mean(duration)
 
     def long_run(by_state: Floats) -> Floats:
         means, paid = classes.mean(by_state) / time, np.zeros(chain.n_states)

@@ -82,7 +82,7 @@ class ClosedClasses:
 
     def shares(self, start: Floats) -> Floats:
         """Each member's long-run share of the time in its class, times the chance of coming to that class."""
-        chain, equations = self.chain, Equations(self.until_anchor.chain, 1)
+        chain, equations = self.chain, Equations(self.until_anchor.chain, 1).make_accurate()
         at_anchor, after_anchor = chain.zeros(), chain.zeros()
         at_anchor[self.anchors] = 1
         chain.reversed().follow(1, at_anchor, after_anchor)

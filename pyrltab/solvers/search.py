@@ -13,6 +13,7 @@ from pyrltab.solvers.model import Change, Model, Rounding, require_finite
 
 DEFAULT_TOL = 1e-8
 DEFAULT_MAX_ITER = 10**7
+USELESS = 0.01  # an error bound, relative to the size of the answer
 # Sweeps at gamma 1 prove nothing and may go on for ever, so after this many policy iteration takes over.
 UNDISCOUNTED_ITERATIONS = 100
 

@@ -21,12 +21,11 @@ from pyrltab.solvers.model import View
 from pyrltab.solvers.optimum import SWEEPS, Unfinished, optimum
 from pyrltab.solvers.quickest import quickest
 from pyrltab.solvers.results import Solution, without_guesses
-from pyrltab.solvers.search import DEFAULT_TOL, Search
+from pyrltab.solvers.search import DEFAULT_TOL, USELESS, Search
 from pyrltab.solvers.threads import ThreadPool
 from pyrltab.solvers.undiscounted import Endless, has_cancelling_loop
 
 METHODS = ("auto", *SWEEPS, "policy-iteration")
-USELESS = 0.01  # an error bound, relative to the largest value
 
 
 def solve(

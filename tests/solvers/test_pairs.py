@@ -101,6 +101,30 @@ def test_the_long_run_distribution_is_the_cesaro_limit():
         assert gain == pytest.approx(mdp.start @ long_run(mdp, policy)[0], abs=1e-7)
 
 
+def two_wells(n):
+    up = [0.1 if state < n / 2 else 0.9 for state in range(n)]
+    rows = [
+        (s, 0, p, t, s / (n - 1), False)
+        for s in range(n)
+        for p, t in ((up[s], min(s + 1, n - 1)), (1 - up[s], max(s - 1, 0)))
+    ]
+    return table(*rows, start=0)
+
+
+def test_two_deep_wells_are_right_or_refused():
+    np.testing.assert_allclose(rl.stationary(two_wells(200))[[0, -1]], 4 / 9)
+    for call, n in (rl.stationary, 700), (rl.solve_average, 40):
+        with pytest.raises(rl.ConvergenceError):
+            call(two_wells(n))
+
+
+def test_a_penalty_paid_once_hides_no_difference_in_gain():
+    rows = (0, 0, 1, 0, 1, False), (1, 0, 1, 1, 2, False), (2, 0, 1, 0, -1e12, False)
+    with pytest.raises(ValueError, match="depends on the state"):
+        rl.solve_average(table(*rows))
+    assert rl.solve_average(table(*rows, (0, 1, 1, 1, -1e12, False))).gain == pytest.approx(2, abs=0.01)
+
+
 def test_episodes_restart_in_the_long_run():
     np.testing.assert_allclose(rl.stationary(rl.envs.RandomWalk(5)), np.array([0, 1, 2, 3, 2, 1, 0]) / 9)
 

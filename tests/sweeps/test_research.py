@@ -10,7 +10,7 @@ import pytest
 from catalogue import assert_same_bits
 from scipy import stats
 from sweep_helpers import Corridor
-from user_rules import MyQ
+from user_rules import MyQ, largest
 
 import pyrltab as rl
 
@@ -23,10 +23,6 @@ AGENTS = {
 ENVS = {"cliff": rl.envs.CliffWalking, "corridor": Corridor(), "bandit": rl.envs.Bandit}
 GRID = {"lam": [0.2, 0.8], "slip": [0.0, 0.1, 0.2], "alpha": [0.1, 0.5]}
 REQUEST = {"grid": GRID, "runs": 3, "episodes": 4, "max_steps": 20, "seed": 0}
-
-
-def largest(q):
-    return q.max()
 
 
 @pytest.fixture(scope="module")
