@@ -27,10 +27,9 @@ def optimum_within(mdp: MDP, gamma: float, limit: int, minimize: bool = False) -
 
 def worst_within(mdp: MDP, allowed: Bools, limit: int) -> float:
     """The least undiscounted start value of a policy that keeps to the (S, A) pairs `allowed`."""
-    view = View(mdp, ThreadPool())
-    choices = np.flatnonzero(view.by_choice(allowed))
-    model = view.model.only(choices)
-    return -view.start_value(_best_values(model.with_reward(-model.reward), 1, limit)[0])
+    view = View(mdp, ThreadPool(), minimize=True)
+    model = view.model.only(np.flatnonzero(view.by_choice(allowed)))
+    return -view.start_value(_best_values(model, 1, limit)[0])
 
 
 def _best_values(model: Model, gamma: float, limit: int) -> tuple[Floats, Floats]:

@@ -67,7 +67,8 @@ def _ceiling(search: Search, v: Floats, solve: Solver) -> tuple[float, Ints]:
     origin = np.repeat(model.owner, widths)
     is_level = np.repeat(is_free, widths) & (np.abs(v[model.target] - v[origin]) <= level)
     labels, group = np.unique(model.cut(~is_level).components(), return_inverse=True)
-    group, is_inside = group.astype(np.int32), _solvers.stays_within(model.rows, group.astype(np.int32))
+    group = group.astype(np.int32)
+    is_inside = _solvers.stays_within(model.rows, group)
     if len(labels) == len(v) or search.merges == MOST_MERGES or (model.reward[is_inside] > 0).any():
         return math.inf, model.myopic
 

@@ -168,13 +168,13 @@ def _report(
     """With a horizon, the policy is already in actions, with a row for each step."""
     mdp, (v, q) = view.mdp, found.values(view.model, gamma)
     policy = view.actions(found.policy) if horizon is None else found.policy
-    chains = (view.model.chain(mdp._pairs.find(row)) for row in np.atleast_2d(policy)[::-1])
-    unknown, hasten = unknown_share(view, gamma, chains, horizon is not None), None
+    hasten = None
     if gamma == 1 and is_optimal and view.model.n_choices > mdp.n_states:
         hasten = partial(_quickest_actions, mdp, view.sign < 0, v, policy, found.bound)
-        if mdp._dead_ends is not None:  # the share must be that of the policy reported
+        if mdp._dead_ends is not None:  # the unknown share must be that of the policy reported
             policy, hasten = hasten(), None
-            unknown = unknown_share(view, gamma, [view.model.chain(mdp._pairs.find(policy))], False)
+    chains = (view.model.chain(mdp._pairs.find(row)) for row in np.atleast_2d(policy)[::-1])
+    unknown = unknown_share(view, gamma, chains, horizon is not None)
     v, limited = view.signed(v[:-1]), mdp if mdp.max_steps and horizon is None else None
     values = (
         v,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.solvers.reachability import endless_state, reachable_states
+from pyrltab.solvers.reachability import endless_state, reach
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -18,7 +18,7 @@ def test_searches_match_the_transitive_closure(seed):
     leads = np.linalg.matrix_power(leads, n)
     endless = leads[0] & ~leads[:, state[support.ravel() & ends]].any(axis=1)
 
-    assert (reachable_states(mdp, support) == leads[0]).all()
+    assert (reach(mdp, support).seen == leads[0]).all()
     found = endless_state(mdp, support)
     assert endless[found] if endless.any() else found is None
 
