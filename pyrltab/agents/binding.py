@@ -75,12 +75,13 @@ def prepare(
 
 def _refuse_costly_loops(mdp: MDP) -> None:
     """Off-policy control learns from greedy endings. A greedy loop has none, unless a time limit cuts it."""
-    from pyrltab.solvers.model import View
+    from pyrltab.solvers.view import View
     from pyrltab.solvers.threads import ThreadPool
     from pyrltab.solvers.undiscounted import free_loops
 
-    model = View(mdp, ThreadPool()).model
-    is_endless = free_loops(model.with_reward(0 * model.reward))[0] & mdp.reachable[model.owner]
+    view = View(mdp, ThreadPool())
+    model, reachable = view.model, view.extended(mdp.reachable, False)
+    is_endless = free_loops(model.with_reward(0 * model.reward))[0] & reachable[model.owner]
     if (is_costly := is_endless & (model.reward < 0)).any():
         state = mdp.states[int(model.owner[is_costly.argmax()])]
         raise ValueError(

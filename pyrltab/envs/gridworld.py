@@ -9,13 +9,14 @@ import numpy as np
 from pyrltab._checks import number
 from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
+from pyrltab.models.junction import checked_with_junction, listed
 from pyrltab.models.labels import Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.outcomes import checked_model
+from pyrltab.models.outcomes import Outcomes, checked_model
 from pyrltab.models.policy import policy_matrix
 
 ARROWS = "^>v<"
-MOST_FALLS = 10**7
+MOST_FALLS = 10**7  # outcomes from falls to starts that are listed; more go through a junction
 
 
 class GridWorld(MDP):
@@ -31,8 +32,7 @@ class GridWorld(MDP):
         step_reward: paid for a move that earns nothing else.
         rewards: `{character: reward}`, paid instead for a move that ends on such a cell.
         goals: characters of the cells that end the episode.
-        cliffs: characters of the cells that send the agent back to a start. Each way to fall has an
-            outcome for each start, and there may be ten million of those.
+        cliffs: characters of the cells that send the agent back to a start.
         jumps: `{character: (target character, reward)}`: every action there leads to the target.
         bump_reward: paid instead for a move into a wall or off the edge that leaves the agent in place.
         slip: the chance of moving at right angles to the action, half to each side.
@@ -106,10 +106,15 @@ class GridWorld(MDP):
             landing[cells == character] = found[0]
             reward[cells == character] = number(f"the reward of jumps[{character!r}]", amount)
 
-        columns = self._outcomes(landing, reward, number("slip", slip, 0, 1), np.flatnonzero(is_start))
+        rows = self._outcomes(landing, reward, number("slip", slip, 0, 1))
         states, actions = Labels.product(*map(range, self.shape)), Labels(["up", "right", "down", "left"])
-        start = is_start / is_start.sum()
-        self._adopt(checked_model(columns, states, actions, start=start, terminal=terminal), max_steps)
+        start, falls = is_start / is_start.sum(), np.count_nonzero(rows.next_state == len(states))
+        if falls * is_start.sum() > max(MOST_FALLS, len(rows.reward)) and not terminal[is_start].any():
+            model = checked_with_junction(rows, states, actions, start, terminal, junction=start)
+        else:
+            rows = listed(rows, start) if falls else rows
+            model = checked_model(rows, states, actions, start=start, terminal=terminal)
+        self._adopt(model, max_steps)
 
     @property
     def positions(self) -> Ints:
@@ -128,26 +133,14 @@ class GridWorld(MDP):
             row = np.where((np.abs(rise) > pushed) & is_open[ahead + 1, column + 1], ahead, row)
         return (row * self.shape[1] + column).astype(np.int32), is_blocked & (row == rows)
 
-    def _outcomes(self, landing: Ints, reward: Floats, slip: float, starts: Ints) -> tuple[Any, ...]:
+    def _outcomes(self, landing: Ints, reward: Floats, slip: float) -> Outcomes:
+        """A fall leads to the junction."""
         turns, chances = ([0, -1, 1], [1 - slip, slip / 2, slip / 2]) if slip else ([0], [1.0])
         directions = (np.arange(4)[:, None] + turns) % 4
         next_state, reward = landing[:, directions].ravel(), reward[:, directions].ravel()
-        probability = np.tile(chances, landing.size)
+        next_state[self.cliffs.ravel()[next_state]] = len(landing)
         offsets = np.arange(0, len(next_state) + 1, len(turns))
-        falls = self.cliffs.ravel()[next_state]
-        if falls.any():
-            if (count := np.count_nonzero(falls) * len(starts)) > max(MOST_FALLS, 4 * len(falls)):
-                raise ValueError(
-                    f"every fall from a cliff can lead to each of {len(starts):,} starts, which makes "
-                    f"{count:,} outcomes; the limit is {MOST_FALLS:,}. Mark fewer cells as starts, with S"
-                )
-            copies = np.where(falls, len(starts), 1)
-            offsets = np.append(0, copies.cumsum())[offsets]
-            probability, next_state, reward = (
-                np.repeat(column, copies) for column in (probability / copies, next_state, reward)
-            )
-            next_state[np.repeat(falls, copies)] = np.tile(starts, falls.sum())
-        return offsets, probability, next_state, reward, None
+        return Outcomes(offsets, np.tile(chances, landing.size), next_state, reward, np.zeros(len(reward), bool))
 
     def render(self, policy: Any = None) -> str:
         """The map as text; given a policy in any form, with its likeliest action in each open cell."""

@@ -8,6 +8,7 @@ import numpy as np
 from pyrltab._checks import whole
 from pyrltab.models import inputs
 from pyrltab.models.json_values import Arrays, decode, encode
+from pyrltab.models.junction import checked_with_junction
 from pyrltab.models.labels import as_labels
 from pyrltab.models.mdp import MDP, has_own_dynamics
 from pyrltab.models.outcomes import checked_model
@@ -27,6 +28,8 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], Arrays]:
     arrays.update(start=mdp.start, terminal=mdp.terminal)
     if mdp._rows.reward_std is not None:
         arrays["reward_std"] = mdp._rows.reward_std
+    if mdp._junction is not None:
+        arrays["junction"] = mdp._junction
     if mdp._is_masked:
         arrays["pairs"] = mdp._pairs.places()
     if mdp._dead_ends is not None:
@@ -39,10 +42,12 @@ def unpack(meta: dict[str, Any], arrays: Arrays) -> MDP:
     columns: list[Any] = [*(arrays[name] for name in COLUMNS), arrays.get("reward_std")]
     states, actions = (as_labels(name, decode(meta[name], arrays)) for name in ("states", "actions"))
     inputs.numeric("start", arrays["start"], (len(states),))  # before anything of that size is made
-    pairs = unpack_pairs(arrays, len(states), len(actions))
-    model = checked_model(
-        columns, states, actions, start=arrays["start"], terminal=arrays["terminal"], pairs=pairs
-    )
+    start, terminal = arrays["start"], arrays["terminal"]
+    if "junction" in arrays:
+        model = checked_with_junction(columns, states, actions, start, terminal, arrays["junction"])
+    else:
+        pairs = unpack_pairs(arrays, len(states), len(actions))
+        model = checked_model(columns, states, actions, start=start, terminal=terminal, pairs=pairs)
     mdp = MDP._of(model, meta["max_steps"])
     mdp._sources = unpack_sources(meta, arrays)
     if "dead_ends" in arrays:

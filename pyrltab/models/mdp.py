@@ -18,6 +18,7 @@ from pyrltab.models.arrays import Arrays, arrays_from_mdp, model_from_arrays, mo
 from pyrltab.models.env import Env
 from pyrltab.models.function import MAX_STATES, model_from_function
 from pyrltab.models.inputs import start_distribution
+from pyrltab.models.junction import listed, with_junction_row
 from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.nested import model_from_bare_table
 from pyrltab.models.outcomes import Checked, checked_model, freeze, model_from_rows, with_every_pair
@@ -25,7 +26,7 @@ from pyrltab.models.outcomes import Outcomes as Outcomes
 from pyrltab.models.pairs import Pairs
 from pyrltab.models.provenance import Provenance
 
-_PARTS = ("_rows", "_pairs", "states", "actions", "start", "terminal")  # the fields of `Checked`
+_PARTS = ("_rows", "_pairs", "states", "actions", "start", "terminal", "_junction")  # the fields of `Checked`
 _BY_START = ("_table", "reachable", "fingerprint")
 _CACHED = (*_BY_START, "outcomes", "legal", "expected_reward")
 _FIXED = frozenset((*_PARTS, *_CACHED, "n_states", "n_actions", "max_steps"))
@@ -60,6 +61,7 @@ class MDP(Env):
     actions: Labels
     start: Floats
     terminal: Bools
+    _junction: Floats | None
     _episode: _Episode | None = None
     _sources: tuple[Provenance, ...] = ()  # the logged episodes that it was estimated from
     _dead_ends: Bools | None = None  # the states that those never left, whose outcomes are stand-ins
@@ -288,7 +290,21 @@ class MDP(Env):
     @cached_property
     def outcomes(self) -> Outcomes:
         """The probability, next state, reward and terminated flag of all that can follow each pair."""
-        return with_every_pair(self._rows, self._pairs)
+        return with_every_pair(self._listed()._rows, self._pairs)
+
+    def _listed(self) -> "MDP":
+        """This model with no junction."""
+        if self._junction is None:
+            return self
+        model = self._model._replace(rows=listed(self._rows, self._junction), junction=None)
+        return MDP._of(model, self.max_steps)
+
+    def _reach(self, allowed: Bools | None = None) -> Reach:
+        """A search from the start, through the pairs that are flagged. It counts the junction as a state."""
+        rows, first = with_junction_row(self._rows, self._pairs.first, self._junction)
+        extra = (0, len(first) - 1 - self.n_states)
+        allowed = None if allowed is None else np.pad(allowed, extra, constant_values=True)
+        return Reach(rows, first, allowed, np.pad(self.start > 0, extra))
 
     @cached_property
     def legal(self) -> Bools:
@@ -299,9 +315,7 @@ class MDP(Env):
     def reachable(self) -> Bools:
         """(S,), the states in which an agent can be asked to act."""
         seen = self.start > 0
-        if not (seen | self.terminal).all():
-            Reach(self._rows, self._pairs.first, None, seen)
-        return frozen(seen)
+        return frozen(seen if (seen | self.terminal).all() else self._reach().seen[: self.n_states])
 
     @cached_property
     def expected_reward(self) -> Floats:
@@ -314,7 +328,7 @@ class MDP(Env):
         import hashlib
 
         digest = hashlib.sha256(repr(self._pairs.shape).encode())
-        for column in (*self.outcomes, self.start):
+        for column in (*with_every_pair(self._rows, self._pairs), self.start, self._junction):
             if column is not None:
                 for first in range(0, len(column), _HASH_BLOCK):
                     digest.update(column[first : first + _HASH_BLOCK].data)
@@ -322,7 +336,7 @@ class MDP(Env):
 
     @cached_property
     def _table(self) -> AliasTable:
-        return AliasTable(self.outcomes, self.start, self.n_actions)
+        return AliasTable(with_every_pair(self._rows, self._pairs), self.start, self.n_actions, self._junction)
 
     @property
     def _is_unknown(self) -> Bools:

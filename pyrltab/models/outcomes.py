@@ -31,6 +31,7 @@ class Checked(NamedTuple):
     actions: Labels
     start: Floats
     terminal: Bools
+    junction: Floats | None = None  # see `junction.py`
 
 
 def checked_model(
@@ -195,7 +196,7 @@ def with_every_pair(rows: Outcomes, pairs: Pairs) -> Outcomes:
 
 
 def freeze(model: Checked) -> None:
-    for array in (*model.rows, *model.pairs[:2], model.start, model.terminal):
+    for array in (*model.rows, *model.pairs[:2], model.start, model.terminal, model.junction):
         if array is not None:
             frozen(array)
 

@@ -10,7 +10,8 @@ from pyrltab.errors import ConvergenceError
 from pyrltab.models.adapt import as_mdp
 from pyrltab.models.policy import pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses
-from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.model import Model
+from pyrltab.solvers.view import View
 from pyrltab.solvers.optimum import far_sighted
 from pyrltab.solvers.results import AverageSolution, without_guesses
 from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL, USELESS
@@ -55,7 +56,7 @@ def solve_average(
             # Errors of evaluation can pass for gains, and tied actions would then swap for ever.
             caution *= 2 if (key := hash(policy.tobytes())) in seen or iterations % 50 == 0 else 1
             seen.add(key)
-        solution = _report(view, last[: mdp.n_states], bias[: mdp.n_states], iterations)
+        solution = _report(view, last, bias[: mdp.n_states], iterations)
     if not is_stable:
         raise ConvergenceError(f"not converged within max_iter={max_iter}: {solution}", solution)
     worst, best = int(gain[: mdp.n_states].argmin()), int(gain[: mdp.n_states].argmax())
@@ -148,8 +149,11 @@ def _improved(model: Model, policy: Ints, gain: Floats, bias: Floats, same_gain:
 def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageSolution:
     """For any h, the policy's gain is at least the least of its r + P h - h, and none exceeds max(Th - h)."""
     mdp = view.mdp
-    q = view.model.choice_values(1, np.append(bias, view.start_value(bias)))
-    low, high = float((q[policy] - bias).min()), float((q[view.model.best(q)] - bias).max())
+    h = np.append(view.extended(bias, 0), view.start_value(bias))
+    view.pass_junction(h)
+    q = view.model.choice_values(1, h)
+    low, high = (q[choices[: mdp.n_states]] - bias for choices in (policy, view.model.best(q)))
+    low, high = float(low.min()), float(high.max())
     bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
     advice = without_guesses(mdp, view.actions(policy)), bound, iterations, mdp.terminal | mdp._is_unknown
     return AverageSolution(

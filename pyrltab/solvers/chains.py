@@ -11,7 +11,8 @@ from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.solvers.horizon import values_within
 from pyrltab.solvers.linear import ChainSolver, Equations
-from pyrltab.solvers.model import Model, Overflow, View
+from pyrltab.solvers.model import Model, Overflow
+from pyrltab.solvers.view import View
 
 FIRST_STEPS = 20  # that are followed to guess which states are visited most
 
@@ -139,6 +140,6 @@ def unknown_share(view: View, gamma: float, chains: Iterable[Model], has_horizon
         return 0.0
     stopping = (chain.stopping(dead_ends) for chain in chains)
     chances = (
-        values_within(view.model, gamma, stopping)[0] if has_horizon else chain_values(next(stopping), gamma)
+        values_within(view, gamma, stopping)[0] if has_horizon else chain_values(next(stopping), gamma)
     )
     return view.start_value(chances)

@@ -13,7 +13,8 @@ from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import LabelledPolicy, pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
 from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
-from pyrltab.solvers.model import Model, View
+from pyrltab.solvers.model import Model
+from pyrltab.solvers.view import View
 from pyrltab.solvers.results import Evaluation, Solution
 from pyrltab.solvers.threads import ThreadPool
 
@@ -41,29 +42,29 @@ def evaluate(
     with ThreadPool(thread_count(threads)) as pool:
         view = View(mdp, pool)
         if steps is not None:
-            v, later = values_within(view.model, gamma, (_chain(view, row) for row in reversed(steps)))
+            v, later = values_within(view, gamma, (_chain(view, row) for row in reversed(steps)))
         else:
             policy = pair_probabilities(policy, mdp)
-            chain = view.model.mixture(policy)
+            chain = view.chain(policy)
             if horizon is not None:
-                v, later = values_within(view.model, gamma, itertools.repeat(chain, horizon))
+                v, later = values_within(view, gamma, itertools.repeat(chain, horizon))
             else:
-                v = later = chain_values(chain, gamma)
+                v = later = chain_values(*view.timeless(chain, gamma))
                 if not np.isfinite(view.start_value(v)):
                     raise _endless(mdp, chain, v)
-        q = view.model.choice_values(gamma, later)
+        q = view.model.choice_values(gamma, later)[: mdp._pairs.size]
         chains = (
             (_chain(view, row) for row in reversed(steps)) if steps else itertools.repeat(chain, horizon or 1)
         )
         unknown = unknown_share(view, gamma, chains, horizon is not None)
     limited = mdp if mdp.max_steps and horizon is None else None
-    values = v[:-1], q, view.start_value(v), gamma, horizon, unknown, mdp._pairs, limited, False
+    values = v[: mdp.n_states], q, view.start_value(v), gamma, horizon, unknown, mdp._pairs, limited, False
     visits = partial(_occupancy, mdp, gamma, horizon)
     return Evaluation(mdp.states, mdp.actions, *values, policy if steps is None else steps, visits)
 
 
 def _chain(view: View, policy: Any) -> Model:
-    return view.model.mixture(pair_probabilities(policy, view.mdp))
+    return view.chain(pair_probabilities(policy, view.mdp))
 
 
 def _rows_by_step(mdp: MDP, policy: Any, horizon: int | None) -> list[Any] | None:
@@ -94,8 +95,8 @@ def _endless(mdp: MDP, chain: Model, v: Floats) -> ValueError:
 def _occupancy(mdp: MDP, gamma: float, horizon: int | None, policy: Floats | list[Any]) -> Floats:
     view = View(mdp, ThreadPool())
     if isinstance(policy, list):
-        return visits_within(gamma, mdp.start, (_chain(view, row).reversed() for row in policy))
-    chain = view.model.mixture(policy)
+        return visits_within(view, gamma, (_chain(view, row).reversed() for row in policy))
+    chain = view.chain(policy)
     if horizon is not None:
-        return visits_within(gamma, mdp.start, itertools.repeat(chain.reversed(), horizon))
-    return chain_visits(chain, gamma, mdp.start)
+        return visits_within(view, gamma, itertools.repeat(chain.reversed(), horizon))
+    return chain_visits(*view.timeless(chain, gamma), view.extended(mdp.start, 0))[: mdp.n_states]

@@ -15,7 +15,6 @@ import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._typing import Array, Bools, Floats, Ints
-from pyrltab.models.mdp import MDP
 from pyrltab.solvers.threads import ThreadPool
 
 ROUNDOFF = 2.0**-53
@@ -232,13 +231,17 @@ class Model:
         ended = self.cut(np.repeat(is_last, np.diff(self.first_outcome)))
         return ended.with_reward(np.where(is_last, 0, self.reward))
 
+    def surviving(self, chances: Floats) -> "Model":
+        """This model, but each choice has only a chance of going on, and otherwise ends."""
+        ends, kept = self.first_outcome[1:], self.weight * np.repeat(chances, np.diff(self.first_outcome))
+        target, weight = np.insert(self.target, ends, self.n_states), np.insert(kept, ends, 1 - chances)
+        offsets = np.append([0], np.cumsum(weight > 0))[self.first_outcome + np.arange(self.n_choices + 1)]
+        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], self.reward, self.pool)
+
     def stopping(self, chances: Array) -> "Model":
         """This chain, but each state has a chance of ending it for a reward of 1, and nothing else pays."""
-        ends, rewards = self.first_outcome[1:], chances.astype(np.float64)
-        kept = self.weight * np.repeat(1 - rewards, np.diff(self.first_outcome))
-        target, weight = np.insert(self.target, ends, self.n_states), np.insert(kept, ends, rewards)
-        offsets = np.append([0], np.cumsum(weight > 0))[self.first_outcome + self.one_each]
-        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], rewards, self.pool)
+        rewards = chances.astype(np.float64)
+        return self.surviving(1 - rewards).with_reward(rewards)
 
     def reversed(self) -> "Model":
         """The transpose of a chain, which carries probability forwards. It has no rewards."""
@@ -272,38 +275,6 @@ class MovingChain:
         ):
             self._build(policy)
         return changed
-
-
-class View:
-    """An MDP as a `Model`, and the way back to its states and actions. It shares what arrays it can.
-
-    To `minimize`, the model's rewards are negated, and `signed` turns its values back.
-    """
-
-    def __init__(self, mdp: MDP, pool: ThreadPool, minimize: bool = False) -> None:
-        self.sign = -1 if minimize else 1
-        self.mdp, table, n_states = mdp, mdp._rows, mdp.n_states
-        self.actions, self.by_pair, self.by_choice = mdp._pairs.actions, mdp._pairs.spread, mdp._pairs.pick
-        ends = bool(table.terminated.any())
-        target = (
-            np.where(table.terminated, np.int32(n_states), table.next_state) if ends else table.next_state
-        )
-        reward = np.empty(mdp._pairs.size)
-        self.model = Model(mdp._pairs.first, table.offsets, target, table.probability, reward, pool)
-        self.model.ends = ends
-        parts = self.model.run(_solvers.expected_rewards, table.reward, reward)
-        widest, defect, cancelled = map(max, zip(*parts, strict=True))
-        self.rounding = Rounding(_solvers.summation_depth(widest), defect + ROUNDOFF / 8, cancelled)
-        if minimize:
-            np.negative(reward, out=reward)
-
-    def signed(self, values: Floats) -> Floats:
-        return values if self.sign > 0 else 0 - values
-
-    def start_value(self, v: Floats) -> float:
-        starts = np.flatnonzero(self.mdp.start > 0)
-        with np.errstate(invalid="ignore"):
-            return float(np.sum(self.mdp.start[starts] * v[starts]))
 
 
 class Overflow(ValueError):

@@ -12,15 +12,16 @@ from pyrltab.solvers.model import Model, Overflow, Rounding
 from pyrltab.solvers.optimum import optimum
 from pyrltab.solvers.search import Search
 from pyrltab.solvers.undiscounted import sure_to_end
+from pyrltab.solvers.view import View
 
 
-def quickest(model: Model, rounding: Rounding, v: Floats, policy: Ints, bound: float) -> Ints:
+def quickest(view: View, v: Floats, policy: Ints, bound: float) -> Ints:
     """A policy that earns v to within the bound, as the given one does.
 
     Choices that the bound cannot tell from the best may each lose a little, and the losses add up. So the
     sum is checked, and if it is too great, only ties to within rounding count.
     """
-    is_lost = np.isinf(v[:-1])
+    model, rounding, is_lost = view.model, view.rounding, np.isinf(v[:-1])
     magnitude = float(np.abs(v[:-1]).max(where=~is_lost, initial=0))
     bound = bound if math.isfinite(bound) else 1e-9 * magnitude
     advantage = model.advantages(1, v)[0]
@@ -30,20 +31,21 @@ def quickest(model: Model, rounding: Rounding, v: Floats, policy: Ints, bound: f
             break
         is_endless = (model.steps_to([model.n_states], is_tied)[:-1] < 0) | is_lost
         with contextlib.suppress(ConvergenceError, Overflow):
-            quick = np.where(is_endless, policy, _soonest(model, rounding, is_tied, is_endless))
+            quick = np.where(is_endless, policy, _soonest(view, is_tied, is_endless))
             losses = model.chain(quick).with_reward(-advantage[quick]).ended_at(is_endless)
             if chain_values(losses, 1).max() <= bound:
                 return quick
     return policy
 
 
-def _soonest(model: Model, rounding: Rounding, allowed: Bools, is_endless: Bools) -> Ints:
+def _soonest(view: View, allowed: Bools, is_endless: Bools) -> Ints:
     """Where the episode can be sure to end, it does. Elsewhere an endless state counts as an end."""
+    model = view.model
     if is_endless.any():
         sure, steps = sure_to_end(model, [model.n_states], allowed)
         allowed = np.where(steps[model.owner] < 0, allowed, sure)
     choices = np.flatnonzero(allowed)
     timed = model.only(choices)
-    timed.reward[:] = -1
-    search = Search(timed.ended_at(is_endless), 1, rounding._replace(cancelled=0), proves=False)
+    timed.reward[:] = np.where(choices < view.mdp._pairs.size, -1, 0)  # a junction takes no time
+    search = Search(timed.ended_at(is_endless), 1, view.rounding._replace(cancelled=0), proves=False)
     return choices[optimum(search).policy]

@@ -1,16 +1,18 @@
 """The start values of very many deterministic policies, for scoring the runs of a sweep."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from pyrltab import _solvers
 from pyrltab._checks import number
-from pyrltab._typing import Floats
+from pyrltab._typing import Floats, Ints
 from pyrltab.models import inputs
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.model import View
+from pyrltab.solvers.horizon import values_within
+from pyrltab.solvers.view import View
 from pyrltab.solvers.threads import ThreadPool
 
 
@@ -27,6 +29,8 @@ def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = No
         policies = np.clip(policies.astype(np.int64), -1, mdp.n_actions)
     policies = np.require(policies, np.int32, ["C", "A"])
     view = View(mdp, ThreadPool())
+    if mdp._junction is not None:  # which the kernel would take for a step
+        return np.array([_general(view, actions, gamma, horizon) for actions in policies], np.float64)
     model, starts = view.model, np.flatnonzero(mdp.start)
     choice_of = view.by_pair(np.arange(model.n_choices, dtype=np.int64), -1)
     values, solved_as = np.empty(len(policies)), np.empty(len(policies), np.int64)
@@ -37,11 +41,16 @@ def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = No
         return values
     scorer.score(policies, budget, values, solved_as)
 
-    # What elimination found too dear goes to the general solver. Any legal action will do where none is read.
-    left = np.flatnonzero(solved_as >= 0)
+    left = np.flatnonzero(solved_as >= 0)  # what elimination found too dear
     for row in left[solved_as[left] == left]:
-        choices = choice_of[np.arange(mdp.n_states), np.clip(policies[row], 0, mdp.n_actions - 1)]
-        chain = model.chain(np.maximum(choices, model.first_choice[:-1]))
-        values[row] = view.start_value(chain_values(chain, gamma))
+        values[row] = _general(view, policies[row], gamma, None)
     values[left] = values[solved_as[left]]
     return values
+
+
+def _general(view: View, actions: Ints, gamma: float, horizon: int | None) -> float:
+    """Any legal action will do where none is read."""
+    chain = view.model.chain(np.maximum(view.choices(actions), view.model.first_choice[:-1]))
+    if horizon is not None:
+        return view.start_value(values_within(view, gamma, itertools.repeat(chain, horizon))[0])
+    return view.start_value(chain_values(*view.timeless(chain, gamma)))

@@ -17,7 +17,7 @@ from pyrltab.solvers import textbook
 from pyrltab.solvers.chains import unknown_share
 from pyrltab.solvers.components import Values
 from pyrltab.solvers.horizon import best_within, checked_horizon
-from pyrltab.solvers.model import View
+from pyrltab.solvers.view import View
 from pyrltab.solvers.optimum import SWEEPS, Unfinished, optimum
 from pyrltab.solvers.quickest import quickest
 from pyrltab.solvers.results import Solution, without_guesses
@@ -70,13 +70,13 @@ def solve(
     max_iter = None if max_iter is None else whole("max_iter", max_iter, 1)
     initial = _initial_values(mdp, initial, flag("record", record), horizon)
     with ThreadPool(thread_count(threads)) as pool, Progress(progress, horizon, "iterations") as bar:
-        view = View(mdp, pool, flag("minimize", minimize))
+        view = View(mdp._listed() if record else mdp, pool, flag("minimize", minimize))
         if horizon is not None:
             solution = _report(view, gamma, best_within(view, gamma, horizon, bar), horizon, horizon)
         elif record:
             solution = _recorded(view, gamma, method, initial, tol, max_iter, bar)
         else:
-            solution = _solved(view, Search(view.model, gamma, view.rounding, tol, max_iter, bar), method)
+            solution = _solved(view, gamma, method, tol, max_iter, bar)
     if tol is not None and tol < solution.error_bound:
         raise ConvergenceError(
             f"tol={tol:g} is below what floating point can prove for this model, which is "
@@ -107,23 +107,28 @@ def _initial_values(mdp: MDP, initial: Any, record: bool, horizon: int | None) -
     return values
 
 
-def _solved(view: View, search: Search, method: str) -> Solution:
+def _solved(
+    view: View, gamma: float, method: str, tol: float | None, max_iter: int | None, bar: Progress | None
+) -> Solution:
+    search = Search(*view.timeless(view.model, gamma), view.rounding, tol, max_iter, bar)
     try:
-        found = optimum(search, method, lambda: view.mdp.reachable)
+        found = optimum(search, method, lambda: view.extended(view.mdp.reachable, False))
     except Endless as endless:
         cause = (
             "a policy can gain for ever" if endless.gains else "the episode never ends and rewards never stop"
         )
+        # The junction is named by a state that it leads to.
+        state = endless.state if endless.state < view.mdp.n_states else int(np.argmax(view.mdp._junction))
         raise ValueError(
-            f"at gamma 1 the value of state {view.mdp.states[endless.state]!r} is unbounded: from there "
+            f"at gamma 1 the value of state {view.mdp.states[state]!r} is unbounded: from there "
             f"{cause}. Use gamma < 1, horizon= or solve_average"
         ) from None
     except Unfinished as stop:
-        raise _unfinished(_report(view, search.gamma, stop.values, search.max_iter)) from None
-    solution = _report(view, search.gamma, found, search.iterations, is_optimal=True)
+        raise _unfinished(_report(view, gamma, stop.values, search.max_iter)) from None
+    solution = _report(view, gamma, found, search.iterations, is_optimal=True)
     magnitude = float(np.abs(solution.v).max(where=np.isfinite(solution.v), initial=0))
     is_useless = found.bound > max(USELESS * magnitude, search.tol or DEFAULT_TOL)
-    if is_useless and not (search.gamma == 1 and has_cancelling_loop(view.model, found.v)):
+    if is_useless and not (gamma == 1 and has_cancelling_loop(view.model, found.v)):
         raise ConvergenceError(
             "no useful bound on the error could be proved: over so many steps, rounding could hide a better "
             f"policy. Use a lower gamma, or horizon=. The best found is {solution}",
@@ -142,7 +147,7 @@ def _recorded(
     bar: Progress,
 ) -> Solution:
     """The textbook's rule for stopping proves nothing, so the solution itself is found as usual."""
-    exact = _solved(view, Search(view.model, gamma, view.rounding, tol), "auto")
+    exact = _solved(view, gamma, "auto", tol, None, None)
     method = "value-iteration" if method == "auto" else method
     trace, policy, is_done = textbook.iterate(view, gamma, method, initial, tol, max_iter, bar)
     if is_done:
@@ -167,18 +172,19 @@ def _report(
 ) -> Solution:
     """With a horizon, the policy is already in actions, with a row for each step."""
     mdp, (v, q) = view.mdp, found.values(view.model, gamma)
+    view.pass_junction(v)
     policy = view.actions(found.policy) if horizon is None else found.policy
     hasten = None
     if gamma == 1 and is_optimal and view.model.n_choices > mdp.n_states:
         hasten = partial(_quickest_actions, mdp, view.sign < 0, v, policy, found.bound)
         if mdp._dead_ends is not None:  # the unknown share must be that of the policy reported
             policy, hasten = hasten(), None
-    chains = (view.model.chain(mdp._pairs.find(row)) for row in np.atleast_2d(policy)[::-1])
+    chains = (view.model.chain(view.choices(row)) for row in np.atleast_2d(policy)[::-1])
     unknown = unknown_share(view, gamma, chains, horizon is not None)
-    v, limited = view.signed(v[:-1]), mdp if mdp.max_steps and horizon is None else None
+    v, limited = view.signed(v[: mdp.n_states]), mdp if mdp.max_steps and horizon is None else None
     values = (
         v,
-        view.signed(q),
+        view.signed(q[: mdp._pairs.size]),
         view.start_value(v),
         gamma,
         horizon,
@@ -199,4 +205,4 @@ def _report(
 
 def _quickest_actions(mdp: MDP, minimize: bool, v: Floats, actions: Ints, bound: float) -> Ints:
     view = View(mdp, ThreadPool(), minimize)
-    return view.actions(quickest(view.model, view.rounding, v, mdp._pairs.find(actions), bound))
+    return view.actions(quickest(view, v, view.choices(actions), bound))

@@ -10,7 +10,8 @@ from pyrltab._progress import Progress
 from pyrltab._typing import Floats, Ints, frozen
 from pyrltab.errors import TooLargeError
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.model import View, require_finite
+from pyrltab.solvers.model import require_finite
+from pyrltab.solvers.view import View
 
 DEFAULT_THRESHOLD = 1e-10
 DEFAULT_MAX_ITER = 100_000

@@ -331,7 +331,7 @@ def _start_values(setting: Setting, policies: Array, report: Report) -> Array:
     """In slices, because only the main thread hears Ctrl-C."""
     mdp, gamma = as_mdp(setting.binding.given), setting.template.spec.gamma
     horizon = scoring_horizon(gamma, setting.binding.limit)
-    pace, first, parts = Pace(len(mdp.outcomes.probability)), 0, []
+    pace, first, parts = Pace(len(mdp._rows.probability)), 0, []
     while first < len(policies):
         parts.append(start_values(mdp, policies[first : first + pace.steps], gamma, horizon))
         first += pace.steps

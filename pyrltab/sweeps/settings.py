@@ -134,6 +134,8 @@ def _fits_lanes(agent: AgentSpec, binding: EnvBinding) -> bool:
         agent.rule.lanes and agent.explorer.lanes and isinstance(binding.env, MDP) and agent.behavior is None
     ):
         return False
+    if binding.env._junction is not None:
+        return False
     # Lanes do not watch for divergence where bounded rewards and step sizes rule it out.
     is_bounded = binding.env._table.is_bounded and bool(np.abs(agent.initial).max() < 1e100)
     # Lanes read every action's value, where an epsilon-greedy single run reads one summary.

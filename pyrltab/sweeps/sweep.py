@@ -139,7 +139,7 @@ def _is_continuing(env: Any, max_steps: float | None) -> bool:
         return False
     return (
         not (env.max_steps if max_steps is None else time_limit(max_steps))
-        and not env.outcomes.terminated.any()
+        and not env._rows.terminated.any()
     )
 
 

@@ -81,7 +81,7 @@ cdef class AliasTable:
     cdef readonly bint is_bounded  # no reward is so large that one-step rules could diverge on it
     cdef readonly tuple layout  # tables with equal layouts can share vector lanes
 
-    def __cinit__(self, outcomes, start, int64_t n_actions):
+    def __cinit__(self, outcomes, start, int64_t n_actions, junction=None):
         cdef const int64_t[::1] offsets = outcomes.offsets
         cdef int64_t pair, count, widest = 1, ragged_slots = 0
         self.memory = []
@@ -91,12 +91,17 @@ cdef class AliasTable:
             widest = max(widest, count)
             ragged_slots += max(count - 1, min(count, 1))
         self.sampler.real_width = self.sampler.width = max(widest - 1, 1)
-        self.sampler.stochastic = widest > 1 or outcomes.reward_std is not None
+        self.sampler.stochastic = widest > 1 or outcomes.reward_std is not None or junction is not None
         # Padding every pair to the widest saves a look-up, and is worth a bounded amount of memory.
         ragged = self.sampler.width > 1 and self.n_pairs * self.sampler.width > 2 * ragged_slots + 8192
+        ragged = ragged or junction is not None  # only that path looks for a junction
         n_slots = ragged_slots if ragged else self.n_pairs * self.sampler.width
         self.add_outcomes(outcomes, offsets, ragged, n_slots)
-        self.add_starts(start)
+        self.sampler.starts = self.slots_of_states(start, &self.sampler.start_width)
+        self.sampler.only_start = start.argmax() if np.count_nonzero(start) == 1 else -1
+        self.sampler.junction = -1 if junction is None else len(start)
+        if junction is not None:
+            self.sampler.junction_slots = self.slots_of_states(junction, &self.sampler.junction_width)
         self.layout = (self.sampler.stochastic, ragged, outcomes.reward_std is not None, self.is_bounded)
         self.sampler.outgrows_cache = not ragged and n_slots * sizeof(Slot) > 1 << 20
 
@@ -130,9 +135,9 @@ cdef class AliasTable:
         self.sampler.slots, self.sampler.spans, self.sampler.noise = slots, spans, noise
         self.is_bounded = are_bounded(source.reward, size) and are_bounded(source.reward_std, size)
 
-    cdef add_starts(self, start):
-        states = start.nonzero()[0]
-        cdef const double[::1] probability = start[states]
+    cdef const Slot* slots_of_states(self, distribution, int64_t* n_slots) except NULL:
+        states = distribution.nonzero()[0]
+        cdef const double[::1] probability = distribution[states]
         cdef const int32_t[::1] indices = states.astype(np.int32)
         cdef int64_t count = len(states), width = max(count - 1, 1)
         cdef OutcomeColumns source = OutcomeColumns(
@@ -142,8 +147,8 @@ cdef class AliasTable:
         cdef double[::1] mass = np.empty(width + 1)
         cdef int64_t[::1] pool = np.empty(width + 1, np.int64)
         fill_slots(&source, 0, count, slots, NULL, width, &mass[0], &pool[0])
-        self.sampler.starts, self.sampler.start_width = slots, width
-        self.sampler.only_start = indices[0] if count == 1 else -1
+        n_slots[0] = width
+        return slots
 
     @property
     def address(self):

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from portable cimport bits_of, rarely
 from scalar cimport draw_from, unit
+from streams cimport split_mix
 
 
 # A pair with n slots draws a position in [0, n). Its whole part picks a slot, and the threshold one of the
@@ -24,6 +25,9 @@ cdef struct Sampler:
     const Span* spans  # where each pair's slots are; NULL if every pair has `width` of them
     const double* noise  # the reward's standard deviation, two to a slot; NULL if there is none
     const Slot* starts
+    const Slot* junction_slots
+    int64_t junction_width
+    int64_t junction  # the next state that stands for a draw from those slots; -1 if there is none
     int64_t width
     double real_width
     int64_t start_width
@@ -54,9 +58,20 @@ cdef inline Sample sample_slots(const Slot* slots, int64_t first, double positio
     return outcome_in(slots, index, is_second(slots[index].threshold, position))
 
 
+cdef inline int64_t beyond_junction(const Sampler* sampler, double uniform) noexcept nogil:
+    """The step's one draw, scrambled, serves as a second."""
+    cdef uint64_t counter = bits_of(uniform)
+    cdef double position = unit(split_mix(&counter)) * sampler.junction_width
+    return sample_slots(sampler.junction_slots, 0, position).next_state
+
+
 cdef inline Sample sample_outcome(const Sampler* sampler, int64_t pair, double uniform) noexcept nogil:
+    cdef Sample sample
     if rarely(sampler.spans != NULL):
-        return sample_slots(sampler.slots, sampler.spans[pair].first, uniform * sampler.spans[pair].width)
+        sample = sample_slots(sampler.slots, sampler.spans[pair].first, uniform * sampler.spans[pair].width)
+        if rarely(sample.next_state == sampler.junction):
+            sample.next_state = beyond_junction(sampler, uniform)
+        return sample
     return sample_slots(sampler.slots, pair * sampler.width, uniform * sampler.real_width)
 
 

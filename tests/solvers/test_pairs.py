@@ -127,8 +127,3 @@ def test_a_penalty_paid_once_hides_no_difference_in_gain():
 
 def test_episodes_restart_in_the_long_run():
     np.testing.assert_allclose(rl.stationary(rl.envs.RandomWalk(5)), np.array([0, 1, 2, 3, 2, 1, 0]) / 9)
-
-
-def test_too_many_ways_to_fall_are_refused_at_once():
-    with pytest.raises(ValueError, match="Mark fewer cells as starts"):
-        rl.envs.GridWorld(["." * 300] * 299 + ["C" * 299 + "G"], cliffs="C")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pyrltab as rl
-from pyrltab.solvers.reachability import endless_state, reach
+from pyrltab.solvers.reachability import endless_state
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -18,7 +18,7 @@ def test_searches_match_the_transitive_closure(seed):
     leads = np.linalg.matrix_power(leads, n)
     endless = leads[0] & ~leads[:, state[support.ravel() & ends]].any(axis=1)
 
-    assert (reach(mdp, support).seen == leads[0]).all()
+    assert (mdp._reach(mdp._pairs.pick(support)).seen == leads[0]).all()
     found = endless_state(mdp, support)
     assert endless[found] if endless.any() else found is None
 
@@ -32,7 +32,7 @@ def test_a_long_shuffled_chain(has_trap):
         next_state[0] = order[0]
     mdp = rl.MDP.from_outcomes(order, np.zeros(n), 1, next_state, 1, ends, states=n, actions=1)
     assert endless_state(mdp) == (order[0] if has_trap else None)
-    assert endless_state(mdp, start=np.arange(n) == order[1]) is None
+    assert endless_state(mdp.replace(start=int(order[1]))) is None
 
 
 def test_a_support_of_the_wrong_shape_is_refused():
