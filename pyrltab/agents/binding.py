@@ -75,9 +75,9 @@ def prepare(
 
 def _refuse_costly_loops(mdp: MDP) -> None:
     """Off-policy control learns from greedy endings. A greedy loop has none, unless a time limit cuts it."""
-    from pyrltab.solvers.view import View
     from pyrltab.solvers.threads import ThreadPool
     from pyrltab.solvers.undiscounted import free_loops
+    from pyrltab.solvers.view import View
 
     view = View(mdp, ThreadPool())
     model, reachable = view.model, view.extended(mdp.reachable, False)

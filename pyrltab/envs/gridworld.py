@@ -140,7 +140,9 @@ class GridWorld(MDP):
         next_state, reward = landing[:, directions].ravel(), reward[:, directions].ravel()
         next_state[self.cliffs.ravel()[next_state]] = len(landing)
         offsets = np.arange(0, len(next_state) + 1, len(turns))
-        return Outcomes(offsets, np.tile(chances, landing.size), next_state, reward, np.zeros(len(reward), bool))
+        return Outcomes(
+            offsets, np.tile(chances, landing.size), next_state, reward, np.zeros(len(reward), bool)
+        )
 
     def render(self, policy: Any = None) -> str:
         """The map as text; given a policy in any form, with its likeliest action in each open cell."""

@@ -11,8 +11,8 @@ from pyrltab.logs.model import estimated_model
 from pyrltab.solvers.chains import chain_values
 from pyrltab.solvers.linear import Equations
 from pyrltab.solvers.model import Model
-from pyrltab.solvers.view import View
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 
 class LogModel:

@@ -61,7 +61,7 @@ class MDP(Env):
     actions: Labels
     start: Floats
     terminal: Bools
-    _junction: Floats | None
+    _junction: Floats | None = None
     _episode: _Episode | None = None
     _sources: tuple[Provenance, ...] = ()  # the logged episodes that it was estimated from
     _dead_ends: Bools | None = None  # the states that those never left, whose outcomes are stand-ins
@@ -336,7 +336,9 @@ class MDP(Env):
 
     @cached_property
     def _table(self) -> AliasTable:
-        return AliasTable(with_every_pair(self._rows, self._pairs), self.start, self.n_actions, self._junction)
+        return AliasTable(
+            with_every_pair(self._rows, self._pairs), self.start, self.n_actions, self._junction
+        )
 
     @property
     def _is_unknown(self) -> Bools:

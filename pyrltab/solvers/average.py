@@ -11,11 +11,11 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.models.policy import pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses
 from pyrltab.solvers.model import Model
-from pyrltab.solvers.view import View
 from pyrltab.solvers.optimum import far_sighted
 from pyrltab.solvers.results import AverageSolution, without_guesses
 from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL, USELESS
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
 
@@ -139,6 +139,13 @@ def _improved(model: Model, policy: Ints, gain: Floats, bias: Floats, same_gain:
         unpaid = model.with_reward(np.zeros(model.n_choices))
         unpaid.improve(1, gain, best, greedy)
         if (rises := best[:-1] > gain[:-1] + same_gain).any():
+            return np.where(rises, greedy, policy)
+        # A rise may be too unlikely to show in the mean. If it risks no fall, it is worth taking all the same.
+        steps = gain[model.target] - np.repeat(gain[model.owner], np.diff(model.first_outcome))
+        least, most = (pick.reduceat(steps, model.first_outcome[:-1]) for pick in (np.minimum, np.maximum))
+        is_safe_rise = (least >= -same_gain) & (most > 10 * same_gain)
+        greedy = model.best(is_safe_rise.astype(np.float64))
+        if (rises := is_safe_rise[greedy] & ~is_safe_rise[policy]).any():
             return np.where(rises, greedy, policy)
         falls = unpaid.choice_values(1, gain) < gain[model.owner] - same_gain
         model = model.with_reward(np.where(falls, -np.inf, model.reward))

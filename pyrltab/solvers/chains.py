@@ -139,7 +139,5 @@ def unknown_share(view: View, gamma: float, chains: Iterable[Model], has_horizon
     if dead_ends is None:
         return 0.0
     stopping = (chain.stopping(dead_ends) for chain in chains)
-    chances = (
-        values_within(view, gamma, stopping)[0] if has_horizon else chain_values(next(stopping), gamma)
-    )
+    chances = values_within(view, gamma, stopping)[0] if has_horizon else chain_values(next(stopping), gamma)
     return view.start_value(chances)

@@ -59,8 +59,15 @@ class Factors:
             is_dropped.wait()
             held.clear()
 
-        self._drop = weakref.finalize(self, is_dropped.set)
-        threading.Thread(target=hold, daemon=True).start()
+        def drop() -> None:
+            is_dropped.set()
+            # If Python exits before the thread has freed them, SciPy makes it exit with an error.
+            if held and thread is not threading.current_thread():
+                thread.join()
+
+        thread = threading.Thread(target=hold, daemon=True)
+        self._drop = weakref.finalize(self, drop)
+        thread.start()
         while not is_done.wait(0.1):
             pass
 

@@ -14,9 +14,9 @@ from pyrltab.models.policy import LabelledPolicy, pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
 from pyrltab.solvers.horizon import checked_horizon, values_within, visits_within
 from pyrltab.solvers.model import Model
-from pyrltab.solvers.view import View
 from pyrltab.solvers.results import Evaluation, Solution
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 
 def evaluate(

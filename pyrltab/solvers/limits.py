@@ -6,8 +6,8 @@ from pyrltab import _solvers
 from pyrltab._typing import Bools, Floats
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.model import Model, require_finite
-from pyrltab.solvers.view import View
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 
 def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:

@@ -236,7 +236,9 @@ class Model:
         ends, kept = self.first_outcome[1:], self.weight * np.repeat(chances, np.diff(self.first_outcome))
         target, weight = np.insert(self.target, ends, self.n_states), np.insert(kept, ends, 1 - chances)
         offsets = np.append([0], np.cumsum(weight > 0))[self.first_outcome + np.arange(self.n_choices + 1)]
-        return Model(self.first_choice, offsets, target[weight > 0], weight[weight > 0], self.reward, self.pool)
+        return Model(
+            self.first_choice, offsets, target[weight > 0], weight[weight > 0], self.reward, self.pool
+        )
 
     def stopping(self, chances: Array) -> "Model":
         """This chain, but each state has a chance of ending it for a reward of 1, and nothing else pays."""

@@ -8,7 +8,7 @@ import numpy as np
 from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.model import Model, Overflow, Rounding
+from pyrltab.solvers.model import Overflow
 from pyrltab.solvers.optimum import optimum
 from pyrltab.solvers.search import Search
 from pyrltab.solvers.undiscounted import sure_to_end

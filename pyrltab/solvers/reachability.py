@@ -2,13 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
-from pyrltab._models import Reach
 from pyrltab.models import inputs
 from pyrltab.models.mdp import MDP
-from pyrltab.solvers.view import View
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 
 def endless_state(mdp: MDP, support: Any = None) -> int | None:
@@ -17,7 +14,9 @@ def endless_state(mdp: MDP, support: Any = None) -> int | None:
     Only the (S, A) pairs in `support` are taken, by default the legal ones.
     """
     pairs = mdp._pairs
-    reached = mdp._reach(None if support is None else pairs.pick(inputs.flags("support", support, pairs.shape)))
+    reached = mdp._reach(
+        None if support is None else pairs.pick(inputs.flags("support", support, pairs.shape))
+    )
     if reached.surely_ends():
         return None
     model = View(mdp, ThreadPool()).model

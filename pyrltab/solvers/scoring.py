@@ -12,8 +12,8 @@ from pyrltab.models import inputs
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.chains import chain_values
 from pyrltab.solvers.horizon import values_within
-from pyrltab.solvers.view import View
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.view import View
 
 
 def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = None) -> Floats:

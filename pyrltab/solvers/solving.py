@@ -17,13 +17,13 @@ from pyrltab.solvers import textbook
 from pyrltab.solvers.chains import unknown_share
 from pyrltab.solvers.components import Values
 from pyrltab.solvers.horizon import best_within, checked_horizon
-from pyrltab.solvers.view import View
 from pyrltab.solvers.optimum import SWEEPS, Unfinished, optimum
 from pyrltab.solvers.quickest import quickest
 from pyrltab.solvers.results import Solution, without_guesses
 from pyrltab.solvers.search import DEFAULT_TOL, USELESS, Search
 from pyrltab.solvers.threads import ThreadPool
 from pyrltab.solvers.undiscounted import Endless, has_cancelling_loop
+from pyrltab.solvers.view import View
 
 METHODS = ("auto", *SWEEPS, "policy-iteration")
 

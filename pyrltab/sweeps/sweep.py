@@ -138,8 +138,7 @@ def _is_continuing(env: Any, max_steps: float | None) -> bool:
     if not isinstance(env, MDP):
         return False
     return (
-        not (env.max_steps if max_steps is None else time_limit(max_steps))
-        and not env._rows.terminated.any()
+        not (env.max_steps if max_steps is None else time_limit(max_steps)) and not env._rows.terminated.any()
     )
 
 

@@ -1,6 +1,8 @@
 """Models given by their legal pairs, costs, and long-run distributions."""
 
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -127,3 +129,20 @@ def test_a_penalty_paid_once_hides_no_difference_in_gain():
 
 def test_episodes_restart_in_the_long_run():
     np.testing.assert_allclose(rl.stationary(rl.envs.RandomWalk(5)), np.array([0, 1, 2, 3, 2, 1, 0]) / 9)
+
+
+@pytest.mark.parametrize("chance", [1e-6, 1e-11, 1e-12])
+def test_an_unlikely_way_to_a_better_gain_is_not_called_impossible(chance):
+    rows = (0, 0, 1, 0, 0.5, False), (0, 1, 1 - chance, 0, 0, False), (0, 1, chance, 1, 0, False)
+    solution = rl.solve_average(table(*rows, (1, 0, 1, 1, 1, False)))
+    assert solution.policy[0] == 1
+    assert abs(solution.gain - 1) <= solution.error_bound
+
+
+def test_python_exits_cleanly_while_factors_are_held():
+    script = (
+        "import pyrltab as rl; from pyrltab.solvers import direct, threads, view;"
+        "model = view.View(rl.envs.GridWorld(['.' * 50] * 50), threads.ThreadPool()).model;"
+        "factors = direct.Factors(model.chain(model.myopic), 0.9); assert factors"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False, timeout=120).returncode == 0
