@@ -34,7 +34,8 @@ def checked_with_junction(
         pairs=Pairs.at(np.arange(pairs.size + 1), n_states + 1, len(actions)),
     )
     offsets = whole.rows.offsets[:-1]
-    rows = Outcomes(offsets, *(column[: offsets[-1]] for column in whole.rows[1:5]))
+    kept: list[Any] = [column[: offsets[-1]] for column in whole.rows[1:5]]
+    rows = Outcomes(offsets, *kept)
     return Checked(rows, pairs, states, actions, start, terminal, junction)
 
 
@@ -60,7 +61,8 @@ def listed(rows: Outcomes, junction: Floats) -> Outcomes:
     offsets = np.append(0, copies.cumsum())
     subject = f"a list of {offsets[-1]:,} outcomes, one from each fall to each start,"
     require_memory(subject, {"it": 40 * int(offsets[-1])}, "mark fewer cells as starts, with S")
-    probability, next_state, reward, terminated = (np.repeat(column, copies) for column in rows[1:5])
+    columns: Any = rows[1:5]
+    probability, next_state, reward, terminated = (np.repeat(column, copies) for column in columns)
     is_shared, count = np.repeat(is_shared, copies), int(is_shared.sum())
     next_state[is_shared] = np.tile(states, count)
     probability[is_shared] *= np.tile(junction[states], count)

@@ -140,7 +140,7 @@ def _improved(model: Model, policy: Ints, gain: Floats, bias: Floats, same_gain:
         unpaid.improve(1, gain, best, greedy)
         if (rises := best[:-1] > gain[:-1] + same_gain).any():
             return np.where(rises, greedy, policy)
-        # A rise may be too unlikely to show in the mean. If it risks no fall, it is worth taking all the same.
+        # A rise may be too unlikely to show in the mean. If it risks no fall, it is still worth taking.
         steps = gain[model.target] - np.repeat(gain[model.owner], np.diff(model.first_outcome))
         least, most = (pick.reduceat(steps, model.first_outcome[:-1]) for pick in (np.minimum, np.maximum))
         is_safe_rise = (least >= -same_gain) & (most > 10 * same_gain)
@@ -159,8 +159,8 @@ def _report(view: View, policy: Ints, bias: Floats, iterations: int) -> AverageS
     h = np.append(view.extended(bias, 0), view.start_value(bias))
     view.pass_junction(h)
     q = view.model.choice_values(1, h)
-    low, high = (q[choices[: mdp.n_states]] - bias for choices in (policy, view.model.best(q)))
-    low, high = float(low.min()), float(high.max())
+    own, best = (q[choices[: mdp.n_states]] - bias for choices in (policy, view.model.best(q)))
+    low, high = float(own.min()), float(best.max())
     bound = (high - low) / 2 + 3 * view.rounding.slack(float(np.abs(bias).max()) + max(-low, high))
     advice = without_guesses(mdp, view.actions(policy)), bound, iterations, mdp.terminal | mdp._is_unknown
     return AverageSolution(

@@ -117,8 +117,9 @@ def _solved(
         cause = (
             "a policy can gain for ever" if endless.gains else "the episode never ends and rewards never stop"
         )
-        # The junction is named by a state that it leads to.
-        state = endless.state if endless.state < view.mdp.n_states else int(np.argmax(view.mdp._junction))
+        state, junction = endless.state, view.mdp._junction
+        if junction is not None and state == len(junction):  # name a state that it leads to
+            state = int(junction.argmax())
         raise ValueError(
             f"at gamma 1 the value of state {view.mdp.states[state]!r} is unbounded: from there "
             f"{cause}. Use gamma < 1, horizon= or solve_average"
