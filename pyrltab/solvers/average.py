@@ -15,6 +15,7 @@ from pyrltab.solvers.optimum import far_sighted
 from pyrltab.solvers.results import AverageSolution, without_guesses
 from pyrltab.solvers.search import DEFAULT_MAX_ITER, DEFAULT_TOL, USELESS
 from pyrltab.solvers.threads import ThreadPool
+from pyrltab.solvers.undiscounted import sure_to_end
 from pyrltab.solvers.view import View
 
 SAME_GAIN = 1e-10  # relative to the rewards; gains closer than this count as equal
@@ -59,23 +60,33 @@ def solve_average(
         solution = _report(view, last, bias[: mdp.n_states], iterations)
     if not is_stable:
         raise ConvergenceError(f"not converged within max_iter={max_iter}: {solution}", solution)
-    worst, best = int(gain[: mdp.n_states].argmin()), int(gain[: mdp.n_states].argmax())
-    if gain[best] - gain[worst] > 10 * SAME_GAIN * scale:
+    best = int(gain[: mdp.n_states].argmax())
+    is_behind = gain[: mdp.n_states] < gain[best] - 10 * SAME_GAIN * scale
+    if is_behind.any():
+        # A state that is sure to get to the best, however slowly, has that gain too.
+        tops = classes.members[gain[classes.members] >= gain[best] - 10 * SAME_GAIN * scale]
+        is_stuck = is_behind & (sure_to_end(model, tops, np.ones(model.n_choices, np.bool_))[1][: mdp.n_states] < 0)
+        if not is_stuck.any():
+            raise _too_slow(solution)
+        worst = int(np.where(is_stuck, gain[: mdp.n_states], np.inf).argmin())
         gain = view.signed(gain)
         raise ValueError(
             f"the best gain depends on the state: {gain[best]:.9g} from {mdp.states[best]!r}, but "
             f"{gain[worst]:.9g} from {mdp.states[worst]!r}. Solve those parts separately, "
             "or use solve with gamma < 1"
         )
-    if solution.error_bound > max(
-        USELESS * scale, DEFAULT_TOL * float(np.abs(model.reward[last]).max(initial=1))
-    ):
-        raise ConvergenceError(
-            "no useful bound on the gain could be proved, because some states take aeons to reach each "
-            f"other. Use solve with gamma < 1. The best found is {solution}",
-            solution,
-        )
+    largest = float(np.abs(model.reward[last]).max())
+    if solution.error_bound > max(USELESS * (scale or largest), DEFAULT_TOL * max(largest, 1)):
+        raise _too_slow(solution)
     return solution
+
+
+def _too_slow(solution: AverageSolution) -> ConvergenceError:
+    return ConvergenceError(
+        "no useful bound on the gain could be proved, because some states take aeons to reach each "
+        f"other. Use solve with gamma < 1. The best found is {solution}",
+        solution,
+    )
 
 
 def stationary(mdp: Any, policy: Any = None) -> Floats:

@@ -37,6 +37,13 @@ class Values(NamedTuple):
         return v, q
 
 
+class Unfinished(Exception):
+    """The iterations ran out, with these values."""
+
+    def __init__(self, values: Values) -> None:
+        self.values = values
+
+
 class Components:
     """Without `rounding`, the model is a chain that ends, and no bound is found."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.solvers import methods, plateaus
 from pyrltab.solvers.bracket import bracket
-from pyrltab.solvers.components import Components, Values
+from pyrltab.solvers.components import Components, Unfinished, Values
 from pyrltab.solvers.gauss_seidel import Sweeper, outward_sweeper
 from pyrltab.solvers.model import Model, Overflow, Rounding
 from pyrltab.solvers.search import DEFAULT_TOL, Backup, OutOfIterations, Search
@@ -23,13 +23,6 @@ SWEEPS = {
 }
 FEW_STATES = 100  # up to here an exact evaluation costs no more than a few sweeps
 TOO_SLOW = 1e8  # steps in an episode
-
-
-class Unfinished(Exception):
-    """The iterations ran out, with these values."""
-
-    def __init__(self, values: Values) -> None:
-        self.values = values
 
 
 def optimum(search: Search, method: str = "auto", reachable: Callable[[], Bools] | None = None) -> Values:

@@ -20,8 +20,8 @@ from pyrltab.errors import ConvergenceError
 from pyrltab.solvers import methods
 from pyrltab.solvers.bracket import bracket
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.components import Values
-from pyrltab.solvers.search import Search
+from pyrltab.solvers.components import Unfinished, Values
+from pyrltab.solvers.search import OutOfIterations, Search
 from pyrltab.solvers.undiscounted import Endless
 
 LEVEL = 1e-12  # relative; neighbours this close in value are on one plateau
@@ -75,7 +75,10 @@ def _ceiling(search: Search, v: Floats, solve: Solver) -> tuple[float, Ints]:
     merged, choices = model.merged(group, ~is_inside)
     inner = search.of_part(merged, 0.5)
     inner.merges += 1
-    upper = solve(inner)
+    try:
+        upper = solve(inner)
+    except Unfinished:  # whose values are the merged model's
+        raise OutOfIterations(v) from None
     above = float((upper.values(merged, 1)[0][group] - v).max()) + upper.bound
     exits, roads = choices[upper.policy], model.cut(~is_level | (group[model.target] != group[origin]))
     policy = _solvers.approaching_choices(roads.rows, roads.steps_to(model.owner[exits]))

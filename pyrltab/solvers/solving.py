@@ -15,9 +15,9 @@ from pyrltab.models.adapt import as_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import textbook
 from pyrltab.solvers.chains import unknown_share
-from pyrltab.solvers.components import Values
+from pyrltab.solvers.components import Unfinished, Values
 from pyrltab.solvers.horizon import best_within, checked_horizon
-from pyrltab.solvers.optimum import SWEEPS, Unfinished, optimum
+from pyrltab.solvers.optimum import SWEEPS, optimum
 from pyrltab.solvers.quickest import quickest
 from pyrltab.solvers.results import Solution, without_guesses
 from pyrltab.solvers.search import DEFAULT_TOL, USELESS, Search

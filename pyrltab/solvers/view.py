@@ -39,9 +39,7 @@ class View:
         return values if self.sign > 0 else 0 - values
 
     def start_value(self, v: Floats) -> float:
-        starts = np.flatnonzero(self.mdp.start > 0)
-        with np.errstate(invalid="ignore"):
-            return float(np.sum(self.mdp.start[starts] * v[starts]))
+        return _mean(v, self.mdp.start)
 
     def actions(self, policy: Ints) -> Ints:
         return self.mdp._pairs.actions(policy[: self.mdp.n_states])
@@ -66,7 +64,7 @@ class View:
     def pass_junction(self, v: Floats) -> None:
         """Give the junction the value of where it leads, undiscounted."""
         if self.mdp._junction is not None:
-            v[-2] = np.sum(self.mdp._junction * v[:-2], where=self.mdp._junction > 0)
+            v[-2] = _mean(v, self.mdp._junction)
 
     def leave_junction(self, chances: Floats) -> None:
         if self.mdp._junction is not None:
@@ -79,3 +77,10 @@ class View:
             return model, gamma
         going_on = np.append(np.full(model.n_choices - 1, gamma), 1)
         return model.surviving(going_on), 1
+
+
+def _mean(v: Floats, chances: Floats) -> float:
+    """A state with no chance may be worth anything, infinity too."""
+    states = np.flatnonzero(chances > 0)
+    with np.errstate(invalid="ignore"):
+        return float(np.sum(chances[states] * v[states]))

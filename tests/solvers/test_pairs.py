@@ -146,3 +146,22 @@ def test_python_exits_cleanly_while_factors_are_held():
         "factors = direct.Factors(model.chain(model.myopic), 0.9); assert factors"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False, timeout=120).returncode == 0
+
+
+def test_a_gain_that_takes_two_unlikely_steps_is_not_called_impossible():
+    e = 1e-6
+    P = [[[1, 0, 0, 0], [0, 0, 1, 0]], [[0, 1, 0, 0]] * 2, [[1 - e, 0, 0, e], [1, 0, 0, 0]], [[1 - e, e, 0, 0], [1, 0, 0, 0]]]
+    with pytest.raises(rl.ConvergenceError, match="aeons"):
+        rl.solve_average(rl.MDP.from_arrays(P, [[0, -1], [2, 2], [0, 0], [0, 0]], action_first=False))
+
+
+def test_a_gain_of_zero_after_a_long_wait():
+    solution = rl.solve_average(rl.MDP.from_arrays([[[1 - 1e-7, 1e-7]], [[0, 1]]], [[1], [0]]))
+    assert abs(solution.gain) <= solution.error_bound < 1e-6
+
+
+def test_what_max_iter_leaves_is_about_the_whole_model():
+    options = {"rewards": {"C": 0, "G": 1}, "slip": 0.2, "bump_reward": 0, "jumps": {"A": ("a", 1)}}
+    with pytest.raises(rl.ConvergenceError) as raised:
+        rl.solve(rl.envs.GridWorld(["G.a", "A.C", "CC."], cliffs="C", **options), 1, max_iter=2)
+    assert raised.value.last.policy.shape == (9,)
