@@ -13,7 +13,7 @@ if _find_spec("pyrltab._engine") is None:
 
 # A name is imported on first use, so a program pays only for the parts that it needs. A new one goes both
 # here and in the imports below, which editors and type checkers read.
-_MODULES = ("envs", "plots", "schedules")
+_MODULES = ("envs", "features", "plots", "schedules")
 _EXPORTS = {
     "agents.base": ("Agent",),
     "agents.control": (
@@ -25,6 +25,7 @@ _EXPORTS = {
         "QLearning",
         "Sarsa",
     ),
+    "agents.gradients": ("ActorCritic", "EmphaticTD", "PolicyGradientAgent", "Reinforce", "TDC"),
     "agents.handle": ("AgentHandle",),
     "agents.history": ("History",),
     "agents.multi_step": (
@@ -46,6 +47,7 @@ _EXPORTS = {
     "logs.batch": ("batch_mc", "batch_td"),
     "logs.estimate": ("Estimate", "estimate"),
     "logs.experience": ("Experience",),
+    "logs.least_squares": ("lstd",),
     "logs.improvement": ("Improvement", "improve"),
     "models.checker": ("check_env",),
     "models.compiled_env": ("CompiledEnv", "get_include"),
@@ -62,6 +64,7 @@ _EXPORTS = {
         "solve_average",
         "stationary",
     ),
+    "solvers.fixed_points": ("LinearValues", "td_fixed_point"),
     "sweeps.batch_updating": ("sweep_batch",),
     "sweeps.result": ("SweepResult",),
     "sweeps.sweep": ("sweep",),
@@ -71,6 +74,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from pyrltab import envs as envs
+    from pyrltab import features as features
     from pyrltab import plots as plots
     from pyrltab import schedules as schedules
     from pyrltab._tiers import show_config as show_config
@@ -82,6 +86,11 @@ if TYPE_CHECKING:
     from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
     from pyrltab.agents.control import QLearning as QLearning
     from pyrltab.agents.control import Sarsa as Sarsa
+    from pyrltab.agents.gradients import TDC as TDC
+    from pyrltab.agents.gradients import ActorCritic as ActorCritic
+    from pyrltab.agents.gradients import EmphaticTD as EmphaticTD
+    from pyrltab.agents.gradients import PolicyGradientAgent as PolicyGradientAgent
+    from pyrltab.agents.gradients import Reinforce as Reinforce
     from pyrltab.agents.handle import AgentHandle as AgentHandle
     from pyrltab.agents.history import History as History
     from pyrltab.agents.multi_step import MonteCarloControl as MonteCarloControl
@@ -118,6 +127,7 @@ if TYPE_CHECKING:
     from pyrltab.logs.experience import Experience as Experience
     from pyrltab.logs.improvement import Improvement as Improvement
     from pyrltab.logs.improvement import improve as improve
+    from pyrltab.logs.least_squares import lstd as lstd
     from pyrltab.models.checker import check_env as check_env
     from pyrltab.models.compiled_env import CompiledEnv as CompiledEnv
     from pyrltab.models.compiled_env import get_include as get_include
@@ -132,6 +142,8 @@ if TYPE_CHECKING:
     from pyrltab.solvers import solve as solve
     from pyrltab.solvers import solve_average as solve_average
     from pyrltab.solvers import stationary as stationary
+    from pyrltab.solvers.fixed_points import LinearValues as LinearValues
+    from pyrltab.solvers.fixed_points import td_fixed_point as td_fixed_point
     from pyrltab.sweeps.batch_updating import sweep_batch as sweep_batch
     from pyrltab.sweeps.result import SweepResult as SweepResult
     from pyrltab.sweeps.sweep import sweep as sweep

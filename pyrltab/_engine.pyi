@@ -10,11 +10,13 @@ from pyrltab.schedules import ScheduleSpec
 _Result = TypeVar("_Result")
 
 FAULTS: dict[int, str]
+FEATURE_KINDS: dict[str, int]
 MOST_LANES: int
 MOST_LANE_ACTIONS: int
 SHARED_ARRAYS: frozenset[str]
 
 def supported_tiers() -> list[str]: ...
+def encode_points(arrays: dict[str, Array], points: Floats, out: Array) -> None: ...
 def early_values(start: float, end: float, power: float, scale: float) -> Floats: ...
 
 class Core:
@@ -39,12 +41,14 @@ class Core:
         self,
         arrays: dict[str, Array],
         n_states: int,
+        capacity: int,
         n_actions: int,
         counters: dict[str, Any] | None,
         index: dict[Any, int] | None,
     ) -> None: ...
     def set_constant(self, is_alpha: bool, given: ScheduleSpec) -> None: ...
     def expect_short_episodes(self, value: bool) -> None: ...
+    def probe(self, observation: Any) -> int: ...
     def row_of(self, state: Any) -> int: ...
     def exclusively(self, function: Callable[[], _Result], nested: bool = False) -> _Result: ...
     def cut_episode(self, strictly: bool) -> None: ...
@@ -75,7 +79,16 @@ class TableWorld(World):
     def __init__(self, table: AliasTable, time_limit: int) -> None: ...
 
 class CompiledWorld(World):
-    def __init__(self, reset: int, step: int, memory: Array, n_random: int, time_limit: int) -> None: ...
+    def __init__(
+        self,
+        reset: int,
+        step: int,
+        memory: Array,
+        n_random: int,
+        n_step_random: int,
+        dims: int,
+        time_limit: int,
+    ) -> None: ...
 
 class PythonWorld(World):
     def __init__(self, stepped: Any, core: Core, time_limit: int) -> None: ...
@@ -99,7 +112,8 @@ class RunTemplate:
         scored: Array | None,
         exact: Floats | None,
         start: Floats | None,
-        measure: Callable[[Floats], list[float]] | None,
+        shares: Floats | None,
+        measure: Callable[[Core], list[float]] | None,
     ) -> None: ...
 
 class Batch:

@@ -7,6 +7,8 @@ cdef extern from "pyrltab.h" nogil:
     const char* PYRLTAB_AGENT_CAPSULE
     const char* PYRLTAB_RESET_CAPSULE
     const char* PYRLTAB_STEP_CAPSULE
+    const char* PYRLTAB_BOX_RESET_CAPSULE
+    const char* PYRLTAB_BOX_STEP_CAPSULE
     const char* PYRLTAB_RULE_CAPSULE
 
     enum:
@@ -27,6 +29,13 @@ cdef extern from "pyrltab.h" nogil:
     ctypedef int32_t (*pyrltab_reset)(double* memory, const double* random, int64_t* state) noexcept nogil
     ctypedef int32_t (*pyrltab_step)(
         double* memory, const double* random, int64_t action, int64_t* state, double* reward
+    ) noexcept nogil
+
+    ctypedef int32_t (*pyrltab_box_reset)(
+        double* memory, const double* random, double* observation
+    ) noexcept nogil
+    ctypedef int32_t (*pyrltab_box_step)(
+        double* memory, const double* random, int64_t action, double* observation, double* reward
     ) noexcept nogil
 
     ctypedef int32_t (*pyrltab_rule)(void* learner, const void* transition) noexcept nogil
@@ -67,3 +76,9 @@ cdef extern from "pyrltab.h" nogil:
             int32_t terminated, int32_t truncated,
         ) noexcept nogil
         int32_t (*end_episode)(void* self) noexcept nogil
+        int64_t n_dims
+        int64_t (*box_act)(void* self, const double* observation) noexcept nogil
+        int32_t (*box_update)(
+            void* self, const double* observation, int64_t action, double reward,
+            const double* next_observation, int32_t terminated, int32_t truncated,
+        ) noexcept nogil

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import families as kept
 from .common import COMMON
-from .schema import Explorer, Rule
+from .schema import Explorer, Family, Rule
 
 
 def _one_step(name: str, next_value: str, lanes: str, **more: Any) -> Rule:
@@ -34,20 +34,23 @@ def _sweeping_cost(state: Any) -> float:
 
 
 _AVERAGE: dict[str, Any] = {"families": (kept.AVERAGE,), "discounted": False}
+_TABLE_ONLY: dict[str, Any] = {"takes_features": False}
 _N_STEP = kept.EPISODE, kept.WINDOW
 _MONTE_CARLO = kept.EPISODE, kept.RETURNS
 
-_RULES = (
+_ON_TABLES = (
     _one_step("q-learning", "greedy_value", "learn_from_top", reads_one_value=True),
     _one_step("sarsa", "mean_value", "wait_for_action", waits=True, reads_one_value=True),
     _one_step("expected-sarsa", "mean_value", "learn_from_mean"),
     _one_step("td", "next_state_value", "learn_from_top", state_values=True),
-    _one_step("double-q-learning", "double_q_value", "learn_double_q", families=(kept.DOUBLE,)),
+    _one_step(
+        "double-q-learning", "double_q_value", "learn_double_q", families=(kept.DOUBLE,), **_TABLE_ONLY
+    ),
     _one_step("differential-q-learning", "greedy_value", "learn_from_top", **_AVERAGE),
     _one_step("differential-sarsa", "mean_value", "wait_for_action", waits=True, **_AVERAGE),
     _with_traces("td-lambda", "observe_td_lambda", state_values=True),
     _with_traces("sarsa-lambda", "observe_action_traces"),
-    _with_traces("q-lambda", "observe_action_traces"),
+    _with_traces("q-lambda", "observe_action_traces", cuts_traces=True),
     Rule("n-step-td", "n_step", "observe_n_step_td", "end_n_step", _N_STEP, state_values=True),
     Rule("n-step-sarsa", "n_step", "observe_n_step_sarsa", "end_n_step", _N_STEP),
     Rule(
@@ -86,7 +89,15 @@ _RULES = (
         (kept.EPISODE, kept.LAMBDA_RETURN),
         whole_episodes=True,
     ),
-    Rule("dyna-q", "dyna", "observe_dyna_q", None, (kept.MODEL, kept.DYNA), step_cost=_planning_cost),
+    Rule(
+        "dyna-q",
+        "dyna",
+        "observe_dyna_q",
+        None,
+        (kept.MODEL, kept.DYNA),
+        step_cost=_planning_cost,
+        **_TABLE_ONLY,
+    ),
     Rule(
         "prioritized-sweeping",
         "prioritized_sweeping",
@@ -94,6 +105,7 @@ _RULES = (
         None,
         (kept.MODEL, kept.QUEUE),
         step_cost=_sweeping_cost,
+        **_TABLE_ONLY,
     ),
     Rule(
         "rollout",
@@ -104,7 +116,16 @@ _RULES = (
         forced_action="planned_action",
         forced_probability="planned_probability",
     ),
-    Rule("user", "user", "observe_user_rule", "truncate_user_rule", (kept.USER,), "OPEN_TABLE", quick=True),
+    Rule(
+        "user",
+        "user",
+        "observe_user_rule",
+        "truncate_user_rule",
+        (kept.USER,),
+        "OPEN_TABLE",
+        quick=True,
+        **_TABLE_ONLY,
+    ),
     Rule(
         "extended-user",
         "user",
@@ -113,6 +134,44 @@ _RULES = (
         (kept.USER,),
         "OPEN_TABLE",
         reads_probability=True,
+        **_TABLE_ONLY,
+    ),
+)
+
+
+def _linear(rule: Rule) -> Rule:
+    """The same functions, on weights."""
+    is_quick = rule.name in ("q-learning", "sarsa", "sarsa-lambda", "td", "td-lambda")
+    families = (*rule.families, kept.LINEAR)
+    return rule._replace(
+        name=f"linear-{rule.name}", storage="WEIGHTS", families=families, lanes="", quick=is_quick
+    )
+
+
+def _on_weights(name: str, file: str, truncate: str | None, *families: Family, **more: Any) -> Rule:
+    """Without features, such a rule has one for each state."""
+    observe = f"observe_{name.replace('-', '_')}"
+    return Rule(name, file, observe, truncate, (*families, kept.LINEAR), "WEIGHTS", **more)
+
+
+_RULES = (
+    *_ON_TABLES,
+    *(_linear(rule) for rule in _ON_TABLES if rule.takes_features),
+    _on_weights("tdc", "gradient_td", None, kept.CORRECTION, state_values=True, own_columns=1),
+    _on_weights(
+        "emphatic-td", "gradient_td", "end_emphatic_td", kept.TRACES, kept.EMPHASIS, state_values=True
+    ),
+    _on_weights(
+        "reinforce",
+        "policy_gradient",
+        "truncate_reinforce",
+        kept.EPISODE,
+        kept.ACTOR,
+        whole_episodes=True,
+        own_columns=1,
+    ),
+    _on_weights(
+        "actor-critic", "policy_gradient", "end_actor_critic", kept.TRACES, kept.ACTOR, own_columns=1
     ),
 )
 
@@ -150,4 +209,5 @@ _EXPLORERS = (
 
 RULES = {rule.name: rule for rule in _RULES}
 EXPLORERS = {explorer.name: explorer for explorer in _EXPLORERS}
-FAMILIES = (COMMON, *{each.name: each for user in (*_RULES, *_EXPLORERS) for each in user.families}.values())
+_USERS: tuple[Rule | Explorer, ...] = (*_RULES, *_EXPLORERS)
+FAMILIES = (COMMON, *{each.name: each for user in _USERS for each in user.families}.values())

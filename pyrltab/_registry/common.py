@@ -30,7 +30,7 @@ GREEDY = record(
 
 
 def initial_values(spec: Any, shape: tuple[int, ...]) -> Any:
-    return spec.initial
+    return 0 if spec.is_linear else spec.initial  # pyrltab/agents/weights.py sets those of weights
 
 
 def _uniform(spec: Any, shape: tuple[int, ...]) -> float:

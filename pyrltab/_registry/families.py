@@ -6,6 +6,7 @@ from .common import CELLS, PAIRS, STATES, initial_values
 from .schema import Family, Field, action, count, flag, record, state
 
 LAM = Field("lam", low=0, high=1)
+BETA = Field("beta", low=0, high=1, above_low=True)
 MOST_PLANNING_STEPS = 1_000_000  # a step cannot be interrupted
 MOST_USER_TABLES = 16
 
@@ -13,7 +14,7 @@ DOUBLE = Family("double_q", arrays=(Field("halves", default=initial_values, shap
 
 AVERAGE = Family(
     "average",
-    params=(Field("beta", low=0, high=1, above_low=True),),
+    params=(BETA,),
     counters=(Field("average_reward", member="reward"),),
 )
 
@@ -28,7 +29,14 @@ TRACES = Family(
         count("n_listed", role="derived"),
     ),
     arrays=(
-        Field("traces", record("Trace", Field("scaled", low=0), Field("mark")), shape=CELLS, member="cells"),
+        Field(
+            "traces",
+            record("Trace", Field("scaled", low=0), Field("mark")),
+            shape=CELLS,
+            when=lambda spec: not spec.is_linear,
+            member="cells",
+        ),
+        Field("weight_traces", shape=CELLS, when=lambda spec: spec.is_linear, member="of_weights"),
         Field(
             "trace_rates",
             default=1,
@@ -85,7 +93,7 @@ RETURNS = Family(
     "returns",
     params=(flag("first_visit"), flag("weighted"), flag("exploring_starts")),
     counters=(flag("reweighted"),),
-    arrays=(Field("returns", RETURN_STATS, shape=CELLS, member="cells"),),
+    arrays=(Field("returns", RETURN_STATS, shape=("entries",), member="cells"),),
 )
 
 LAMBDA_RETURN = Family("lambda_return", params=(LAM,))
@@ -200,3 +208,45 @@ USER = Family(
 )
 
 UCB = Family("ucb", arrays=(Field("tries", low=0, shape=PAIRS),))
+
+FEATURE_MAP = record(
+    "FeatureMap",
+    *(count(key) for key in ("kind", "size", "count", "dims", "side", "buckets", "columns", "is_dense")),
+    count("is_usual"),  # tiles, in the usual number of tilings
+    *(Field(key) for key in ("sharpness", "step_share", "least_trace", "first_value")),
+)
+LINEAR = Family(
+    "linear",
+    counters=(
+        Field("total_reward_size", low=0, may_overflow=True, member="rewards"),
+        count("newest_observation", high=2**31, member="newest"),
+        count("observation_slots", low=64, high=2**30, default=64, member="slots"),
+        count("valued", default=-1, role="derived"),  # the state whose values are in `row`
+        count("last_best", "i4", role="derived"),  # only ever a guess
+    ),
+    arrays=(
+        Field("observations", shape=("dims",), length="observation_slots"),
+        Field("row", shape=("columns",), role="scratch"),
+        Field("cached", "i8", -1, shape=(8,), role="derived"),  # the states whose features are at hand
+        Field("feature_tiles", "i4", shape=(8, "tilings"), role="scratch", member="tiles"),
+        Field("feature_rows", shape=(9, "basis"), role="scratch", member="rows"),
+        Field("feature_map", FEATURE_MAP, role="constant", member="map"),
+        Field("bounds", role="constant"),
+        Field("tile_offsets", "i4", role="constant"),
+        Field("tile_strides", "i4", role="constant"),
+        Field("coordinates", role="constant"),  # of each state, unless they are continuous
+        Field("first_entry", "i8", role="constant"),  # these three hold a matrix of features
+        Field("places", "i4", role="constant"),
+        Field("entries", role="constant"),
+    ),
+    reserve="make_room_to_observe",
+    rebuild="forget_features",
+)
+
+CORRECTION = Family("correction", params=(BETA,))
+EMPHASIS = Family("emphasis", counters=(Field("followon", low=0, may_overflow=True),))
+ACTOR = Family(
+    "actor",
+    params=(BETA, flag("baseline"), flag("from_start")),
+    counters=(Field("step_discount", default=1, low=0, high=1, member="discount"),),
+)

@@ -27,7 +27,8 @@ class Field(NamedTuple):
         choices: the names that a parameter takes. The engine has them as constants, such as TRACE_DUTCH.
         member: its name in the engine, if that is not `key`.
         shape: of an array: numbers, "states", "actions", keys of parameters, "cells" for the shape of the
-            agent's table, or "cells + 1" for its size and one more. It may be a function of the spec.
+            agent's table or weights, "cells + 1" for its size and one more, "entries" for the table's shape
+            even where there are weights, or "columns" and "dims". It may be a function of the spec.
         when: says from the spec whether an agent has this array.
         length: for an array that grows with experience, the key of the counter of its rows in use.
     """
@@ -106,6 +107,9 @@ class Rule(NamedTuple):
         discounted: false if it maximises the average reward.
         reads_probability: it may need the probability with which each action was taken.
         reads_one_value: under epsilon-greedy, a step reads one value of the next state, and not its row.
+        cuts_traces: an action that is not greedy clears its traces.
+        takes_features: it has a twin, named "linear-...", that keeps weights in place of a table.
+        own_columns: of weights, besides those of its values.
         quick: a step is so brief that every driver is worth compiling for this rule alone.
         step_cost: from the agent's state, about how many updates one step may make.
     """
@@ -115,7 +119,7 @@ class Rule(NamedTuple):
     observe: str
     truncate: str | None
     families: tuple[Family, ...] = ()
-    storage: Literal["TABLE", "TRACED_TABLE", "OPEN_TABLE"] = "TABLE"
+    storage: Literal["TABLE", "TRACED_TABLE", "OPEN_TABLE", "WEIGHTS"] = "TABLE"
     next_value: str = ""
     forced_action: str = ""
     forced_probability: str = ""
@@ -127,6 +131,9 @@ class Rule(NamedTuple):
     discounted: bool = True
     reads_probability: bool = False
     reads_one_value: bool = False
+    cuts_traces: bool = False
+    takes_features: bool = True
+    own_columns: int = 0
     quick: bool = False
     step_cost: Callable[[Any], float] | None = None
 

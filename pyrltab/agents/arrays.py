@@ -11,7 +11,9 @@ from pyrltab._engine import early_values
 from pyrltab._registry.schema import Field, Record
 from pyrltab._resources import require_memory
 from pyrltab._typing import Array, Bools, Floats
+from pyrltab.agents import weights
 from pyrltab.agents.spec import MAX_PAIRS, AgentSpec
+from pyrltab.features import Features
 
 Arrays = dict[str, Array]
 Shape = tuple[int, ...]
@@ -27,18 +29,26 @@ def dtype_of(kind: str | Record) -> "np.dtype[Any]":
     return np.dtype([(field.key, field.type, field.shape) for field in kind.fields], align=True)
 
 
-def shape_of(field: Field, spec: AgentSpec, n_states: int, n_actions: int) -> Shape:
-    if field.length:
-        return (FIRST_LENGTH,)
-    shape: Shape = ()
+def named_sizes(
+    spec: AgentSpec, n_states: int, n_actions: int, features: Features | None
+) -> dict[str, Shape]:
+    """What the words in a field's shape stand for."""
+    actions = (n_actions,) if spec.has_action_values else ()
+    sizes = {"states": (n_states,), "actions": (n_actions,), "cells": (n_states, *actions)}
+    sizes["entries"] = sizes["cells"]
+    if spec.is_linear:
+        sizes |= weights.sizes(spec, n_states, n_actions, features)
+        sizes["entries"] = (max(n_states, features is not None), *actions)
+    sizes["cells + 1"] = (math.prod(sizes["cells"]) + 1,)
+    return sizes
+
+
+def shape_of(field: Field, spec: AgentSpec, sizes: dict[str, Shape]) -> Shape:
+    shape: Shape = (FIRST_LENGTH,) if field.length else ()
     for size in field.shape(spec) if callable(field.shape) else field.shape:
-        if size in ("cells", "cells + 1"):
-            cells = (n_states, n_actions) if spec.has_action_values else (n_states,)
-            shape += cells if size == "cells" else (math.prod(cells) + 1,)
-        elif size in ("states", "actions"):
-            shape += (n_states if size == "states" else n_actions,)
-        else:
-            shape += ((spec.params | spec.user_params)[size] if isinstance(size, str) else size,)
+        shape += (
+            (size,) if isinstance(size, int) else sizes.get(size) or ((spec.params | spec.user_params)[size],)
+        )
     return shape
 
 
@@ -62,23 +72,30 @@ def new_array(field: Field, spec: AgentSpec, shape: Shape) -> Array:
     return array
 
 
-def new_arrays(spec: AgentSpec, n_states: int, n_actions: int) -> Arrays:
+def new_arrays(spec: AgentSpec, n_states: int, n_actions: int, features: Features | None = None) -> Arrays:
     """Everything that an agent which has seen nothing needs, apart from legal actions and fixed policies."""
     remedy = "use fewer states" if spec.grows else TOO_MANY_STATES
+    remedy = remedy if features is None else weights.TOO_MANY_FEATURES
     if n_states * n_actions > MAX_PAIRS:
         raise ValueError(
             f"{n_states:,} states and {n_actions:,} actions are too many: the limit is {MAX_PAIRS:,} pairs; "
             + remedy
         )
-    shapes = [(field, shape_of(field, spec, n_states, n_actions)) for field in own_fields(spec)]
-    if not isinstance(spec.initial, float) and spec.initial.shape != (cells := shapes[0][1]):
+    sizes = named_sizes(spec, n_states, n_actions, features)
+    shapes = [(field, shape_of(field, spec, sizes)) for field in own_fields(spec)]
+    if not (isinstance(spec.initial, float) or spec.is_linear) and spec.initial.shape != (
+        cells := shapes[0][1]
+    ):
         raise ValueError(f"initial has shape {spec.initial.shape}, but this agent's table has shape {cells}")
-    if n_states * n_actions > 2**16 or spec.user_rule is not None:
+    if max(n_states * n_actions, *sizes["cells"]) > 2**16 or spec.user_rule is not None:
         needs = {
             f"its {field.key}": math.prod(shape) * dtype_of(field.type).itemsize for field, shape in shapes
         }
-        require_memory(f"{spec.name} with {n_states:,} states", needs, remedy)
+        size = f"{n_states:,} states" if features is None else f"{features.size:,} features"
+        require_memory(f"{spec.name} with {size}", needs, remedy)
     arrays = {field.key: new_array(field, spec, shape) for field, shape in shapes}
+    if spec.is_linear:
+        weights.set_initial(arrays["values"], spec, n_actions, features)
     for key, schedule in ("alpha_early", spec.alpha), ("explore_early", spec.explore):
         if schedule.shape == "polynomial":
             arrays[key] = early_values(schedule.start, schedule.end, schedule.power, schedule.span)
@@ -108,9 +125,9 @@ def with_spare_rows(spec: AgentSpec, old: Arrays, capacity: int, n_actions: int)
 
 def without_spare_rows(spec: AgentSpec, arrays: Arrays, n_states: int, n_actions: int) -> Arrays:
     """Views of the states that have been met."""
-    fields = spec.fields
+    fields, sizes = spec.fields, named_sizes(spec, n_states, n_actions, None)
     return {
-        key: array if fields[key].length else array[_corner(shape_of(fields[key], spec, n_states, n_actions))]
+        key: array if fields[key].length else array[_corner(shape_of(fields[key], spec, sizes))]
         for key, array in arrays.items()
     }
 

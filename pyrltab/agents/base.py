@@ -10,13 +10,14 @@ import numpy as np
 from pyrltab._checks import choice, is_built_in, number, unknown_attribute, whole
 from pyrltab._engine import Stepwise
 from pyrltab._registry import RULES
-from pyrltab._typing import Bools, Floats
-from pyrltab.agents import faults, learning, replaying, snapshots
+from pyrltab._typing import Bools, Floats, frozen
+from pyrltab.agents import faults, learning, replaying, snapshots, weights
 from pyrltab.agents.history import History
 from pyrltab.agents.keywords import keyword, with_keywords
 from pyrltab.agents.spec import MAX_STATES, AgentSpec, make_spec
 from pyrltab.agents.state import AgentState
 from pyrltab.agents.subclasses import refuse_overrides, refuse_preset_options
+from pyrltab.features import Features
 from pyrltab.logs.experience import Experience
 from pyrltab.models.labels import Labels
 from pyrltab.schedules import Schedule, ScheduleSpec
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 BUILT_IN: dict[str, "type[Agent]"] = {}  # by the name that a file gives
 
 # These keywords share their names with attributes that mean something more.
-NOT_ATTRIBUTES = frozenset(("seed", "n_states", "n_actions", "legal", "states", "policy", "action_values"))
+NOT_ATTRIBUTES = frozenset(
+    ("seed", "n_states", "n_actions", "legal", "states", "policy", "action_values", "features")
+)
 
 
 @with_keywords
@@ -37,7 +40,8 @@ class Agent(Stepwise):
     Args:
         gamma: the discount, from 0 to 1.
         alpha: the step size in (0, 1], a schedule, or None for the running mean 1/N.
-        initial: a number or a table of starting values.
+        features: an (S, d) array or one of `rl.features`. Each value is then `weights @ x(state)`.
+        initial: a number or a table of starting values. With features, an array holds starting weights.
         seed: fixes every random draw. By default a fresh one is drawn, and kept in `seed`.
         n_states, n_actions: needed only to call `act` or `update` before `learn` or `replay`.
         legal: (S, A) flags for the actions that the agent may take.
@@ -51,6 +55,7 @@ class Agent(Stepwise):
 
     gamma: float
     alpha: float | Schedule | None = 0.1
+    _features: Any = keyword(default=None, alias="features")
     initial: Any = 0.0
     _seed: int | None = keyword(default=None, alias="seed")
     _n_states: int | None = keyword(default=None, alias="n_states")
@@ -182,7 +187,7 @@ class Agent(Stepwise):
     @property
     def states(self) -> Labels | None:
         """The labels of the states; None until the agent has a table. If that grows, in the order met."""
-        return None if (spaces := self._core.spaces) is None else spaces.states
+        return None if (spaces := self._core.spaces) is None or spaces.is_continuous else spaces.states
 
     @property
     def actions(self) -> Labels | None:
@@ -191,7 +196,7 @@ class Agent(Stepwise):
 
     @property
     def n_states(self) -> int | None:
-        return None if self._core.spaces is None else self._core.shape[0]
+        return None if self.states is None else self._core.shape[0]
 
     @property
     def n_actions(self) -> int | None:
@@ -213,19 +218,34 @@ class Agent(Stepwise):
         """(S,), a read-only copy of the state values: for control, those of the best legal actions."""
         return self._core.copy_out("values")
 
+    @property
+    def features(self) -> Features | None:
+        """Those that it was given, with their range filled in once it has met an environment or a log."""
+        return self._core.spec.features if self._core.spaces is None else self._core.spaces.features
+
+    @property
+    def weights(self) -> Floats:
+        """(d,) or (d, A), a read-only copy of the weights of the features."""
+        core = self._core
+        if not core.spec.is_linear:
+            raise AttributeError(
+                f"this {type(self).__name__} keeps a table; give it features= to learn weights"
+            )
+        return frozen(weights.shown(core.copy_out("weights"), core.spec, core.sized()))
+
     def value(self, state: Any) -> float:
-        """The entry of `v` for a state's label."""
-        return float(self._core.copy_out("values", self._core.row(state))[0])
+        """The entry of `v` for a state's label, or the value of an observation."""
+        return float(self._core.copy_of("values", state)[0])
 
     def action_values(self, state: Any) -> Floats:
         """(A,), the row of `q` for a state's label."""
         self._require_action_values(ValueError)
-        row: Floats = self._core.copy_out("table", self._core.row(state))[0]
+        row: Floats = self._core.copy_of("table", state)[0]
         return row
 
     def action_probabilities(self, state: Any) -> Floats:
         """(A,), how likely `act` is to choose each action now, for a state's label."""
-        return self._core.copy_out("probabilities", self._core.row(state))
+        return self._core.copy_of("probabilities", state)
 
     def current(self, name: str, state: Any = None, action: Any = None) -> float:
         """The value that "alpha", "epsilon", "temperature" or "c" has reached, and that the next step uses.
@@ -236,6 +256,8 @@ class Agent(Stepwise):
         is_alpha = choice("setting", name, ["alpha", *self._tunable]) == "alpha"
         if (core.spec.alpha if is_alpha else core.spec.explore).clock != "visit":
             return float(core.counters["alpha.value" if is_alpha else "explore.value"])
+        if is_alpha and core.spec.is_linear:
+            raise ValueError("alpha counts the visits to each weight here, so it has no one value")
         needs_action = is_alpha and core.spec.has_action_values
         if state is None or (needs_action and action is None):
             raise ValueError(

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from pyrltab._checks import MAX_COUNT, time_limit
 from pyrltab._engine import CompiledWorld, PythonWorld, TableWorld, World
 from pyrltab.agents.fitting import Fit, environment_spaces, fit, stated_rows, within_declared
-from pyrltab.agents.spec import AgentSpec
-from pyrltab.models.adapt import Stepped, adapt, stepped
+from pyrltab.agents.spec import AgentSpec, Observes
+from pyrltab.models.adapt import Stepped, adapt, is_gymnasium, stepped
 from pyrltab.models.compiled_env import CompiledEnv
 from pyrltab.models.mdp import MDP
 from pyrltab.models.signatures import address_of
+from pyrltab.models.spaces import USE_FEATURES
 from pyrltab.solvers.reachability import endless_state
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ class EnvBinding:
             return TableWorld(self.env._table, self.limit)
         if isinstance(self.env, CompiledEnv):
             reset, step = map(address_of, self.env._functions)
-            return CompiledWorld(reset, step, self.env._memory, self.env.n_random, self.limit)
+            env, dims = self.env, 0 if self.env.box is None else len(self.env.box.low)
+            return CompiledWorld(reset, step, env._memory, env.n_random, env._n_step_random, dims, self.limit)
         return PythonWorld(self.env, agent, self.limit)
 
     def continues(self, earlier: "EnvBinding | None") -> bool:
@@ -48,11 +50,22 @@ class EnvBinding:
         return self.given is earlier.given or self.fingerprint == earlier.fingerprint
 
 
-def environment(env: Any, grows: bool = False) -> Environment:
-    """A table that `grows` needs the observations themselves, so any environment is then stepped."""
-    if grows:
+def environment(env: Any, observes: Observes = "indices") -> Environment:
+    """A table that grows needs the observations themselves, so any environment is then stepped."""
+    if observes == "values":
         return stepped(env.env if isinstance(env, Stepped) else env, by_value=True)
-    return env if isinstance(env, CompiledEnv) else adapt(env)
+    if isinstance(env, CompiledEnv):
+        return env
+    if not isinstance(env, MDP | Stepped):
+        from pyrltab.envs.classic_control import stand_in
+
+        if isinstance(env, str) and is_gymnasium(env):
+            from pyrltab.models.gym_tables import make
+
+            env = make(env)
+        if (task := stand_in(env, observes == "numbers")) is not None:
+            return task
+    return adapt(env, observes == "numbers")
 
 
 def prepare(
@@ -70,7 +83,17 @@ def prepare(
         if agent.spec.rule.greedy_endings and max_steps is None and isinstance(binding.env, MDP):
             _refuse_costly_loops(binding.env)
         binding.can_end = True
+    if agent.spec.params.get("from_start") and agent.spec.gamma < 1 and limit == MAX_COUNT:
+        _refuse_fading_updates(agent.spec, env)
     return binding, fitted
+
+
+def _refuse_fading_updates(spec: AgentSpec, env: Environment) -> None:
+    if isinstance(env, MDP) and not env._rows.terminated.any():
+        raise ValueError(
+            f"no episode ends here, and {spec.name} weighs step t by gamma**t, so it would soon stop "
+            "learning; pass from_start=False, or set max_steps"
+        )
 
 
 def _refuse_costly_loops(mdp: MDP) -> None:
@@ -102,6 +125,9 @@ def _still_fits(agent: "AgentState", env: Environment) -> bool:
 
 
 def _fit(agent: "AgentState", env: Environment) -> Fit:
+    box = None if isinstance(env, MDP) else env.box
+    if box is not None and agent.spec.observes != "numbers":
+        raise ValueError(f"this environment's observations are continuous; {USE_FEATURES}")
     spaces = environment_spaces(
         agent, env.states, env.actions, "stepped" if isinstance(env, Stepped) else "table"
     )
@@ -119,7 +145,7 @@ def _fit(agent: "AgentState", env: Environment) -> Fit:
         legal = agent.used_arrays.get("legal")  # the masks shown so far, kept unless this reset shows none
     else:
         legal = within_declared(agent.spec, spaces, None, None)
-    return fit(agent, spaces, legal, stated_rows(agent.spec, spaces))
+    return fit(agent, spaces, legal, stated_rows(agent.spec, spaces), box=box)
 
 
 def _with_exploring_starts(env: Environment) -> MDP:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import flag, whole
-from pyrltab.agents import control, multi_step, planning, prediction  # noqa: F401  (they define the classes)
+from pyrltab.agents import control, gradients, multi_step, planning, prediction  # noqa: F401  (they define the classes)
 from pyrltab.agents.base import BUILT_IN, Agent
 from pyrltab.agents.fitting import Spaces
 from pyrltab.agents.snapshots import Snapshot, restore, snapshot
 from pyrltab.agents.spec import AgentSpec
+from pyrltab.features import Basis
 from pyrltab.models.codec import pack_sources, unpack_sources
 from pyrltab.models.json_values import Arrays, decode, encode
 from pyrltab.models.labels import as_labels
@@ -42,7 +43,7 @@ def unpack(meta: dict[str, Any], arrays: Arrays, rule: type[Agent] | None = None
     learned = {
         name.removeprefix(LEARNED): array for name, array in arrays.items() if name.startswith(LEARNED)
     }
-    spaces = None if meta["scope"] is None else _unpack_spaces(meta["scope"], arrays, "states" in options)
+    spaces = None if meta["scope"] is None else _unpack_spaces(meta["scope"], arrays, options)
     _check_sizes(options, spaces, learned)
     agent = kind(**options)
     if rule is not None and _describe(agent._core.spec) != meta["rule"]:
@@ -86,19 +87,20 @@ def _pack_spaces(spaces: Spaces, arrays: Arrays) -> dict[str, Any]:
         "dead_ends": encode(spaces.dead_ends, arrays),
         "dead_end_values": encode(spaces.dead_end_values, arrays),
         "unadvised": encode(spaces.unadvised, arrays),
-    }
+    } | ({"features": encode(spaces.features, arrays)} if isinstance(spaces.features, Basis) else {})
 
 
-def _unpack_spaces(saved: dict[str, Any], arrays: Arrays, grows: bool) -> Spaces:
-    states = decode(saved["states"], arrays)
+def _unpack_spaces(saved: dict[str, Any], arrays: Arrays, options: dict[str, Any]) -> Spaces:
+    states, may_be_empty = decode(saved["states"], arrays), "states" in options or "features" in saved
     return Spaces(
-        states=states if grows and states == [] else as_labels("states", states),
+        states=states if may_be_empty and states == [] else as_labels("states", states),
         actions=as_labels("actions", decode(saved["actions"], arrays)),
         source=saved["source"],
         repeated=flag("repeated", saved.get("repeated", False)),
         dead_ends=decode(saved.get("dead_ends"), arrays),
         dead_end_values=decode(saved.get("dead_end_values"), arrays),
         unadvised=decode(saved.get("unadvised"), arrays),
+        features=decode(saved["features"], arrays) if "features" in saved else options.get("features"),
     )
 
 
@@ -107,7 +109,10 @@ def _check_sizes(options: dict[str, Any], spaces: Spaces | None, learned: Arrays
     shape = (0, 0) if spaces is None else spaces.shape
     holds = (options.get("n_states") or 0) <= shape[0] and (options.get("n_actions") or 0) <= shape[1]
     if spaces is not None:
-        holds &= np.shape(learned.get("values", ())) in (shape, shape[:1])
+        cells = np.shape(learned.get("values", ()))
+        holds &= cells in (shape, shape[:1]) or (
+            "observations" in learned and np.prod(cells) >= shape[1] * ("epsilon" in options)
+        )
         for table, keyword in ("target", "policy"), ("behavior", "behavior"):
             holds &= options.get(keyword) is None or np.shape(learned.get(table, ())) == shape
     if not holds:

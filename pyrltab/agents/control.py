@@ -31,7 +31,7 @@ class ControlAgent(Agent):
     _is_control: ClassVar[bool] = True
 
     def fresh(self, **changes: Any) -> Self:
-        explore = changes.get("explore", self._core.spec.options["explore"])
+        explore = changes.get("explore", self._core.spec.options.get("explore"))
         if isinstance(explore, Softmax | UCB) and (inner := changes.keys() & vars(explore)):
             changes["explore"] = replace(explore, **{name: changes.pop(name) for name in inner})
         ways = self._core.spec.options.keys() & {"epsilon", "explore", "behavior"}
@@ -48,14 +48,16 @@ class ControlAgent(Agent):
         return marked(frozen(best), self._sources)
 
     def action(self, state: Any) -> Any:
-        """The label of the entry of `policy` for a state's label. Unlike `act`, it never explores.
+        """The label of the best action for a state's label or an observation. It never explores.
 
         It is None if no action is legal there, or if a table that grows has not met the state.
         """
-        spaces, row = self._core.sized(), self._core.row(state)
-        if row == len(spaces.states) or (spaces.unadvised is not None and spaces.unadvised[row]):
-            return None
-        best = int(self._core.copy_out("policy", row)[0])
+        spaces = self._core.sized()
+        if spaces.features is None or (spaces.unadvised is not None and state in spaces.states):
+            row = self._core.row(state)
+            if row == len(spaces.states) or (spaces.unadvised is not None and spaces.unadvised[row]):
+                return None
+        best = int(self._core.copy_of("policy", state)[0])
         return None if best < 0 else spaces.actions[best]
 
     @property

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pyrltab.agents.fitting import mask_hint
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.errors import DivergenceError
+from pyrltab.models.env import place as place_of
 from pyrltab.models.env import simulator_failure
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ CANNOT_AVERAGE = (
 
 
 def unsized(spec: AgentSpec) -> ValueError:
-    sizes = "n_actions=" if spec.grows else "n_states= and n_actions="
+    sizes = "n_actions=" if spec.grows or spec.features else "n_states= and n_actions="
+    sizes += ", and its features lists as low= and high=" * (spec.observes == "numbers")
     return ValueError(
         f"this agent has no table yet; give it {sizes}, or first call learn or replay, "
         "which take the sizes from an environment or a log"
@@ -42,7 +44,7 @@ def refusal(
     if reason == "state":
         name, index = ("next_state", next_state) if 0 <= state < len(states) else ("state", state)
         return ValueError(f"{name} {index} is out of range; states are 0 to {len(states) - 1}")
-    place = f"in state {states[state]!r}"
+    place = place_of(states, state)
     if reason == "reward":
         return ValueError(f"the reward {place} is {reward}; rewards must be finite")
     if reason == "no legal action":
@@ -60,6 +62,24 @@ def refusal(
     return ValueError(f"action {actions[action]!r} has probability 0 under behavior {place}")
 
 
+def why_weights_diverge(spec: AgentSpec) -> str:
+    name = spec.rule_name.removeprefix("linear-")
+    is_off_policy = spec.uses_ratios or name in (
+        "q-learning",
+        "q-lambda",
+        "tree-backup",
+        "differential-q-learning",
+    )
+    if spec.rule_name == name or spec.rule.whole_episodes or not is_off_policy:
+        return "Lower alpha" + ", and beta with it" * ("beta" in spec.params)
+    return (
+        "If a lower alpha only delays that, the cause is bootstrapping off-policy with features, which can "
+        "diverge at any step size. rl.TDC and rl.EmphaticTD are stable for prediction"
+        + ", and an on-policy agent such as rl.SarsaLambda is safer for control"
+        * spec.is_control
+    )
+
+
 def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
     """What went wrong while an agent was learning."""
     states = agent.sized().states
@@ -75,6 +95,10 @@ def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
             "seen its last step, so step.truncated was never true. Start afresh when step.first is true, "
             "which is right however an episode ends"
         )
+    if fault == "diverged" and agent.spec.is_linear:
+        return DivergenceError(
+            f"the weights diverged {place_of(states, detail)}. {why_weights_diverge(agent.spec)}"
+        )
     if fault == "diverged":
         return DivergenceError(
             f"the values diverged at state {states[detail]!r}. Lower alpha, or check the rewards, lam and "
@@ -82,7 +106,7 @@ def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
         )
     if fault == "truncated":
         return ValueError(
-            f"an episode was cut short in state {states[detail]!r}, and has been left out. {CANNOT_AVERAGE}"
+            f"an episode was cut short {place_of(states, detail)}, and has been left out. {CANNOT_AVERAGE}"
         )
     if fault == "episode too long" and agent.spec.is_control:
         return ValueError(

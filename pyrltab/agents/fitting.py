@@ -12,9 +12,13 @@ from pyrltab._typing import Bools, Floats
 from pyrltab.agents.arrays import Arrays, new_arrays, set_legal, set_policies
 from pyrltab.agents.growing import first_states
 from pyrltab.agents.spec import MAX_PAIRS, AgentSpec
+from pyrltab.agents.weights import refuse_what_needs_states
+from pyrltab.features import Basis, Features, Matrix
 from pyrltab.models import inputs
+from pyrltab.models.adapt import UNLISTED
 from pyrltab.models.labels import Labels, align
 from pyrltab.models.policy import policy_matrix
+from pyrltab.models.spaces import USE_FEATURES, Box
 
 if TYPE_CHECKING:
     from pyrltab.agents.state import AgentState
@@ -30,6 +34,11 @@ class Spaces(NamedTuple):
     dead_end_values: Floats | None = None  # 0 in other states
     repeated: bool = False  # some row was replayed more than once
     unadvised: Bools | None = None  # in the model of a log, the states where the log shows no action
+    features: Features | None = None  # with their range
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.features is not None and len(self.states) == 0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,6 +66,17 @@ def declared_spaces(spec: AgentSpec) -> Spaces | None:
         if n_actions is None and needs_actions:
             return None
         return Spaces(first_states(spec), Labels.range(_count("n_actions", n_actions)), "declared")
+    if n_states is None and legal is None and (features := spec.features) is not None:
+        if n_actions is None and needs_actions:
+            return None
+        if isinstance(features, Matrix):
+            n_states = features.X.shape[0]
+        elif isinstance(features, Basis) and features._has_range and not spec.uses_ratios:
+            return Spaces(
+                UNLISTED, Labels.range(_count("n_actions", n_actions)), "declared", features=features
+            )
+        else:
+            return None
     if legal is not None:
         if legal.ndim != 2:
             raise ValueError(f"legal must have shape (states, actions), not {legal.shape}")
@@ -90,7 +110,14 @@ def is_blank(agent: "AgentState") -> bool:
 
 def environment_spaces(agent: "AgentState", states: Labels, actions: Labels, source: str) -> Spaces:
     """Those of an environment, which must index its states and actions as the agent does."""
-    spaces = agent.spaces
+    spaces, features = agent.spaces, agent.spec.features
+    if isinstance(features, Matrix):
+        features._on(states)
+    if spaces is not None and spaces.is_continuous != (len(states) == 0) and features is not None:
+        if not is_blank(agent):
+            seen = ("continuous observations", "listed states")[:: 1 if spaces.is_continuous else -1]
+            raise ValueError("the agent has learned from {}, but this environment has {}".format(*seen))
+        spaces = spaces._replace(states=states)
     if agent.spec.grows:
         states = first_states(agent.spec) if spaces is None else spaces.states
     if spaces is None:
@@ -123,17 +150,36 @@ def fit(
     needed: Bools | None,
     known: Any = ...,
     hint: str = "",
+    box: Box | None = None,
 ) -> Fit:
     """The agent's arrays for those spaces.
 
     `legal` is None if every action is. Policies must be valid in the `needed` states, and keep to the `known`
-    legal actions, which default to `legal`; `hint` ends the complaint if they do not.
+    legal actions, which default to `legal`; `hint` ends the complaint if they do not. `box` is the
+    range of continuous observations.
     """
-    is_same_shape = agent.spaces is not None and agent.spaces.shape == spaces.shape
-    arrays = agent.used_arrays if is_same_shape else new_arrays(agent.spec, *spaces.shape)
+    old = agent.spaces
+    if agent.spec.features is not None:
+        spaces = _with_features(agent, spaces, box)
+    is_same_shape = old is not None and old.shape == spaces.shape and old.features is spaces.features
+    arrays = agent.used_arrays if is_same_shape else new_arrays(agent.spec, *spaces.shape, spaces.features)
     set_legal(arrays, None if legal is None or legal.all() else legal)
     _fit_policies(agent.spec, spaces, arrays, legal if known is ... else known, needed, hint)
     return Fit(spaces, arrays)
+
+
+def _with_features(agent: "AgentState", spaces: Spaces, box: Box | None) -> Spaces:
+    """Once they have been learned with, features keep their range."""
+    features = agent.spec.features if agent.spaces is None or is_blank(agent) else agent.sized().features
+    assert features is not None
+    if len(spaces.states):
+        return spaces._replace(features=features._on(spaces.states))
+    if not isinstance(features, Basis):
+        raise ValueError(
+            f"a matrix of features has a row for each state; for continuous observations, {USE_FEATURES}"
+        )
+    refuse_what_needs_states(agent.spec)
+    return spaces._replace(features=features if box is None else features._within(*box))
 
 
 def without_actions(legal: Bools) -> Bools:
@@ -201,6 +247,10 @@ def mask_hint(agent: "AgentState") -> str:
 def checked_mask(agent: "AgentState", state: int, given: Any, may_be_empty: bool) -> Bools | None:
     """One state's legal actions as the engine wants them; None for an empty mask that can be ignored."""
     spaces = agent.sized()
+    if spaces.is_continuous:
+        if not inputs.flags("the mask of legal actions", given, spaces.shape[1:]).all():
+            raise ValueError("a mask is kept for each state, so continuous observations cannot have one")
+        return None
     # Naming the state would list all those of a table that grows.
     place = "the state just shown" if agent.spec.grows else f"state {spaces.states[state]!r}"
     mask = inputs.flags(f"the mask of legal actions in {place}", given, spaces.shape[1:])

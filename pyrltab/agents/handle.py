@@ -16,6 +16,9 @@ class _Struct(ctypes.Structure):
         ("act", CFUNCTYPE(c_int64, c_size_t, c_int64)),
         ("update", CFUNCTYPE(c_int32, c_size_t, c_int64, c_int64, c_double, c_int64, c_int32, c_int32)),
         ("end_episode", CFUNCTYPE(c_int32, c_size_t)),
+        ("n_dims", c_int64),
+        ("box_act", CFUNCTYPE(c_int64, c_size_t, c_size_t)),
+        ("box_update", CFUNCTYPE(c_int32, c_size_t, c_size_t, c_int64, c_double, c_size_t, c_int32, c_int32)),
     )
 
 
@@ -27,6 +30,9 @@ class _Fields(NamedTuple):
     act: Any
     update: Any
     end_episode: Any
+    n_dims: int
+    box_act: Any
+    box_update: Any
 
 
 class AgentHandle(_Fields):
@@ -37,6 +43,8 @@ class AgentHandle(_Fields):
         address: that same pointer as an integer, for ctypes and CFFI.
         act, update, end_episode: ctypes functions whose first argument is `pointer`. They return a negative
             code on failure.
+        box_act, box_update: the same for continuous observations. Each is the address of `n_dims` doubles,
+            such as `observation.ctypes.data`.
     """
 
     capsule: object

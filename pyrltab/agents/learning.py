@@ -30,6 +30,7 @@ class LogColumns(NamedTuple):
     terminated: Array
     truncated: Array
     behavior_probability: Array | None
+    points: Array | None = None  # see `LogColumns` in the engine
 
 
 class Monitor:
@@ -76,6 +77,13 @@ def stable_span(spec: AgentSpec, stop_when_stable: Any) -> int:
     return whole("stop_when_stable", stop_when_stable, 1)
 
 
+def require_a_policy(agent: "AgentState") -> None:
+    if agent.sized().is_continuous or agent.spec.is_stochastic:
+        raise ValueError(
+            "stop_when_stable watches the best action of each state, and this agent has no such table"
+        )
+
+
 def _count(name: str, value: Any, low: int = 0) -> int:
     return MAX_COUNT if value is None else whole(name, value, low)
 
@@ -98,6 +106,8 @@ def learn(
     total = max_episodes if counts_episodes else None if steps is None else max_total
     with Progress(progress, total, "episodes" if counts_episodes else "steps") as bar:
         binding = enter(agent, env, max_steps, must_end=counts_episodes)
+        if monitor.stable_steps:
+            require_a_policy(agent)
         points = max(min(max_episodes, max_total, MAX_POINTS), 1)
         call = LearnCall(agent, binding.world(agent), points, monitor.stable_steps)
         compiled = not isinstance(binding.env, Stepped)
@@ -109,7 +119,7 @@ def learn(
                 room = min(pace.steps, max_total - call.steps), max_episodes - call.episodes
                 if monitor.can_stop:
                     room = monitor.narrow(call, *room)
-                _advance(call, *room, recorded)
+                _advance(call, *room, recorded, agent)
                 pace.lap()
                 bar.advance((call.episodes if counts_episodes else call.steps) - before)
                 stopped = monitor.verdict(call, compiled) if monitor.can_stop else None
@@ -126,7 +136,7 @@ def learn(
 
 def enter(agent: "AgentState", env: Any, max_steps: Any, *, must_end: bool) -> EnvBinding:
     """Put the agent in an environment, closing any open episode that cannot go on there."""
-    binding, fitted = prepare(agent, environment(env, agent.spec.grows), max_steps, must_end)
+    binding, fitted = prepare(agent, environment(env, agent.spec.observes), max_steps, must_end)
     if not (agent.in_world and binding.continues(agent.binding)):
         agent.cut_episode(True)
     if fitted is not None:
@@ -143,28 +153,43 @@ def pace_for(agent: "AgentState", binding: EnvBinding) -> Pace:
     return Pace(agent.step_cost, unknown=not isinstance(binding.env, MDP) or agent.spec.user_rule is not None)
 
 
-def _advance(call: LearnCall, steps: int, episodes: int, recorded: list[LogColumns] | None) -> None:
+def _advance(
+    call: LearnCall, steps: int, episodes: int, recorded: list[LogColumns] | None, agent: "AgentState"
+) -> None:
     if recorded is None:
         call.advance(steps, episodes)
         return
     before = call.steps
-    columns = _blank_columns(steps)
+    columns = _blank_columns(steps, agent)
     call.advance(steps, episodes, LogColumns(*columns))
     taken = call.steps - before
     recorded.append(LogColumns(*(column if taken == steps else column[:taken].copy() for column in columns)))
 
 
-def _blank_columns(rows: int) -> list[Array]:
-    return [np.empty(rows, dtype) for dtype in ("i4", "i4", "f8", "i4", "?", "?", "f8")]
+def _blank_columns(rows: int, agent: "AgentState") -> list[Array]:
+    dims = agent.arrays["observations"].shape[1] if agent.sized().is_continuous else 0
+    return [
+        *(np.empty(rows, dtype) for dtype in ("i4", "i4", "f8", "i4", "?", "?", "f8")),
+        np.empty((rows, 2, dims)),
+    ]
 
 
 def _experience(agent: "AgentState", recorded: list[LogColumns]) -> Experience:
-    columns = LogColumns(*map(np.concatenate, zip(_blank_columns(0), *recorded, strict=True)))
-    spaces, legal = agent.sized(), agent.legal.copy()
+    *parts, points = map(np.concatenate, zip(_blank_columns(0, agent), *recorded, strict=True))
+    columns, spaces = LogColumns(*parts), agent.sized()
+    if spaces.is_continuous:
+        # Each distinct observation becomes a label.
+        index: dict[tuple[float, ...], int] = {}
+        shown = map(tuple, points.reshape(-1, points.shape[2]).tolist())
+        codes = np.array([index.setdefault(point, len(index)) for point in shown], np.int32)
+        columns = columns._replace(state=codes[::2].copy(), next_state=codes[1::2].copy())
+        spaces = spaces._replace(states=Labels(index, origin="table"))
+    legal = agent.legal.copy() if agent.shape[0] else np.ones(spaces.shape, np.bool_)
     if spaces.source == "stepped":  # a mask may have changed since its action was taken
         legal[columns.state, columns.action] = True
     labels = {
         "states": Labels(spaces.states) if agent.spec.grows else spaces.states,
         "actions": spaces.actions,
     }
-    return Experience._adopt(columns._asdict() | labels | {"has_actions": True, "_given_legal": legal})
+    fields = dict(zip(LogColumns._fields[:-1], columns, strict=False))
+    return Experience._adopt(fields | labels | {"has_actions": True, "_given_legal": legal})

@@ -28,26 +28,29 @@ class TreeBackup(ControlAgent):
 class SarsaLambda(WithTraces, ControlAgent):
     """SARSA with eligibility traces, which spreads a delayed reward back in one episode.
 
-    `trace` is "replacing", "accumulating", or "dutch" for true online SARSA(lambda).
+    `trace` is "replacing", "accumulating", or "dutch" for true online SARSA(lambda). The default is
+    "replacing", or "dutch" with features that are not all 0 or 1.
     """
 
-    _rule = "sarsa-lambda"
+    _rule, _dense_trace = "sarsa-lambda", "dutch"
     lam: float = 0.9
-    trace: str = "replacing"
+    trace: str | None = None
 
 
 @with_keywords
 class QLambda(WithTraces, ControlAgent):
     """Watkins's Q(lambda): Q-learning with traces, which are cleared by each action that is not greedy.
 
-    `trace` is "replacing" or "accumulating".
+    `trace` is "replacing" or "accumulating". The default is the first, if any features are all 0 or 1.
     """
 
     _rule = "q-lambda"
     lam: float = 0.9
-    trace: str = "replacing"
+    trace: str | None = None
 
     def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        if options["trace"] is None:
+            super()._params(options)
         return {"trace": choice("trace", options["trace"], ("replacing", "accumulating"))}
 
 

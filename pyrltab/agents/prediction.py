@@ -99,6 +99,7 @@ class MonteCarlo(WithVisits, PredictionAgent):
         They hold only for a plain mean of independent returns, so anything else raises ValueError.
         """
         obstacles = {
+            "states share weights": self.features is not None,
             "alpha is not None": self.alpha is not None,
             "every-visit returns are correlated": not self.first_visit,
             "weighted importance sampling is a ratio of means": self._core.counters["reweighted"],

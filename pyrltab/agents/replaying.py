@@ -21,9 +21,13 @@ from pyrltab.agents.fitting import (
 from pyrltab.agents.growing import first_states
 from pyrltab.agents.learning import LogColumns
 from pyrltab.agents.spec import AgentSpec
+from pyrltab.features import Basis, Matrix
+from pyrltab.features.bases import coordinates, extent
 from pyrltab.logs.batch import dead_end_values
 from pyrltab.logs.experience import Experience
+from pyrltab.models.adapt import UNLISTED
 from pyrltab.models.labels import Labels, align
+from pyrltab.models.spaces import Box
 
 if TYPE_CHECKING:
     from pyrltab.agents.state import AgentState
@@ -45,9 +49,12 @@ def replay(agent: "AgentState", log: Experience, passes: int, progress: bool | N
         log.truncated,
         log.behavior_probability,
     )
-    fitted = _fit(
-        agent, log, rows, spaces._replace(repeated=spaces.repeated or passes > 1), state_at, action_at
-    )
+    spaces = spaces._replace(repeated=spaces.repeated or passes > 1)
+    if spaces.states is UNLISTED:
+        rows = rows._replace(points=coordinates(log.states))
+        fitted = _fit_continuous(agent, log, spaces)
+    else:
+        fitted = _fit(agent, log, rows, spaces, state_at, action_at)
     with Progress(progress, passes * len(log), "rows") as bar:
         agent.cut_episode(True)
         agent.adopt(fitted)
@@ -81,7 +88,7 @@ def _check_usable(spec: AgentSpec, log: Experience, passes: int) -> None:
         )
     if spec.rule.whole_episodes:
         log.require_episodes(name)
-    needs_ratios = spec.params.get("needs_probability") or spec.uses_ratios
+    needs_ratios = spec.params.get("needs_probability") or spec.is_stochastic or spec.uses_ratios
     if needs_ratios and log.behavior_probability is None and spec.behavior is None:
         takes_one = "behavior" in spec.options
         raise ValueError(
@@ -98,11 +105,18 @@ def _check_usable(spec: AgentSpec, log: Experience, passes: int) -> None:
 def _merged_spaces(agent: "AgentState", log: Experience) -> tuple[Spaces, Ints | None, Ints | None]:
     """The agent's spaces with the log's new labels added, and where the log's indices fall in it."""
     old, spec = agent.spaces, agent.spec
+    is_continuous = _is_continuous(agent, log)
     if old is None:
         states, state_at = _added(first_states(spec), log.states) if spec.grows else (log.states, None)
+        if is_continuous:
+            states = UNLISTED
+        elif isinstance(spec.features, Matrix) and states.is_default:  # the log may lack the last ones
+            states = Labels.range(max(len(states), spec.features.X.shape[0]))
         return Spaces(states, log.actions, "log"), state_at, None
     may_grow = old.source == "log" and agent.spec.n_states is None and agent.spec.legal is None
-    if spec.grows:
+    if is_continuous or old.is_continuous:
+        states, state_at = UNLISTED if is_continuous else log.states, None
+    elif spec.grows:
         states, state_at = _added(old.states, log.states)
     else:
         states, state_at = _merged("states", old.states, log.states, may_grow, is_blank(agent))
@@ -112,6 +126,35 @@ def _merged_spaces(agent: "AgentState", log: Experience) -> tuple[Spaces, Ints |
         actions, action_at = _merged("actions", old.actions, log.actions, may_grow, is_blank(agent))
     source = "log" if is_blank(agent) else old.source
     return old._replace(states=states, actions=actions, source=source), state_at, action_at
+
+
+def _is_continuous(agent: "AgentState", log: Experience) -> bool:
+    """Whether the log's states are observations. Whole numbers are taken as a list of states."""
+    spec = agent.spec
+    if not isinstance(spec.features, Basis):
+        return False
+    if agent.spaces is not None and not is_blank(agent):
+        return agent.spaces.is_continuous
+    needs_list = spec.uses_ratios or spec.legal is not None or spec.n_states is not None
+    return not needs_list and bool((coordinates(log.states) % 1).any())
+
+
+def _fit_continuous(agent: "AgentState", log: Experience, spaces: Spaces) -> Fit:
+    spec = agent.spec
+    if log.legal_given and not log.legal[log._is_left].all():
+        raise ValueError("a mask is kept for each state, so a log of continuous observations cannot have one")
+    if spec.has_action_values and not spec.is_control and not _is_uniform(log):
+        raise ValueError(
+            "action values need the logger's policy in every state, which a log of continuous observations "
+            "does not show; estimate state values"
+        )
+    return fit(agent, spaces, None, None, box=Box(*extent(log.states)))
+
+
+def _is_uniform(log: Experience) -> bool:
+    return log.behavior_probability is not None and bool(
+        (log.behavior_probability == 1 / log.n_actions).all()
+    )
 
 
 def _added(own: Labels, logged: Labels) -> tuple[Labels, Ints]:
@@ -181,6 +224,12 @@ def _fit(
                 _held_legal(agent, spaces) & ~_spread(~log.legal, spaces.shape, state_at, action_at) | tried
             )
             legal = known = np.where(both.any(axis=1, keepdims=True), both, known)
+    elif agent.spec.features is not None:
+        # Features value the actions that a state's own rows never took, and the states that none left.
+        unlawful = ~log.legal & log.legal.any(axis=1, keepdims=True) & log.legal_given
+        legal = known = ~_spread(unlawful, spaces.shape, state_at, action_at)
+        if old is not None and old.source == "log" and not old.is_continuous:
+            legal = known = legal & _held_legal(agent, spaces) | tried
     else:
         legal = _spread(log.legal, spaces.shape, state_at, action_at)
         if old is not None and old.source == "log":

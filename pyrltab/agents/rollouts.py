@@ -15,6 +15,8 @@ from pyrltab.agents.history import MAX_POINTS
 from pyrltab.agents.learning import Monitor, learn
 from pyrltab.agents.spec import make_spec
 from pyrltab.agents.state import AgentState
+from pyrltab.exploration import Softmax
+from pyrltab.features import Basis, Polynomial
 from pyrltab.logs.experience import Experience
 from pyrltab.models.adapt import Stepped
 from pyrltab.models.labels import MAX_LABELS, Labels
@@ -75,6 +77,7 @@ def _follower(
     """An agent that acts by the policy. That of a control agent becomes the table of a greedy one."""
     # Where the agent has never been, it has seen no mask, and its action may turn out to be illegal.
     is_greedy = isinstance(policy, Agent) and policy._is_control and isinstance(env, Stepped)
+    is_greedy = is_greedy and not policy._core.spec.is_stochastic
     options = options | ({"epsilon": 0.0} if is_greedy else {"policy": policy})
     spec = make_spec("rollout", "rollout", options, {}, is_control=is_greedy)._replace(constants=constants)
     follower = AgentState(spec, options["seed"])
@@ -86,6 +89,25 @@ def _follower(
             fitted.arrays["values"][:] = policy_matrix(labelled, *spaces[:2], np.ones(spaces.shape, np.bool_))
         follower.adopt(fitted)
     return follower
+
+
+def _observing_follower(
+    env: Environment, policy: Any, options: dict[str, Any], constants: dict[str, Any]
+) -> AgentState:
+    """One with the agent's weights, or for no policy one to which all actions are alike."""
+    if policy is None:
+        options = options | {"epsilon": 1.0, "features": Polynomial(0, low=0, high=1)}
+    elif isinstance(policy, Agent) and policy._is_control and isinstance(policy.features, Basis):
+        acting = {"explore": Softmax()} if policy._core.spec.is_stochastic else {"epsilon": 0.0}
+        options = options | acting | {"features": policy.features, "initial": policy.weights}
+        if policy.actions != env.actions:
+            raise ValueError(
+                f"the agent's actions are {policy.actions!r}, but the environment's are {env.actions!r}"
+            )
+    else:
+        raise TypeError("on continuous observations, a policy must be None or a control agent with features")
+    spec = make_spec("rollout", "rollout", options, {}, is_control=True)
+    return AgentState(spec._replace(constants=constants), options["seed"])
 
 
 def rollout(
@@ -112,7 +134,10 @@ def rollout(
     options = {"gamma": gamma, "seed": seed, "states": states}
     if isinstance(policy, Agent) and policy._core.spec.grows:
         options.update(states="any", max_states=MAX_LABELS - 1)
-    env = environment(env, options["states"] is not None)
+    takes_box = policy is None or isinstance(getattr(policy, "features", None), Basis)
+    env = environment(
+        env, "values" if options["states"] is not None else "numbers" if takes_box else "indices"
+    )
     returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
     arrays: dict[str, Any] = {"discounted_returns": returns, "truncations": truncated}
     if hasattr(policy, "policy") and (horizon := getattr(policy, "horizon", None)) is not None:
@@ -122,6 +147,7 @@ def rollout(
             raise ValueError(f"this policy covers {horizon:,} steps, so max_steps cannot be {max_steps}")
         max_steps = min(env.max_steps or horizon, horizon) if max_steps is None else max_steps
         arrays["actions_by_step"], policy = _actions_by_step(env, policy), None
-    follower = _follower(env, policy, options, arrays)
+    is_continuous = getattr(env, "box", None) is not None
+    follower = (_observing_follower if is_continuous else _follower)(env, policy, options, arrays)
     history = learn(follower, env, episodes, None, max_steps, record, progress, Monitor())
     return Rollouts(returns, history.lengths, truncated, history.experience)

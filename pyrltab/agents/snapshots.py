@@ -7,11 +7,22 @@ import numpy as np
 
 from pyrltab._registry.schema import Field, Record
 from pyrltab._typing import Array
-from pyrltab.agents.arrays import Arrays, dtype_of, new_array, new_arrays, set_legal, set_policies, shape_of
+from pyrltab.agents.arrays import (
+    Arrays,
+    dtype_of,
+    named_sizes,
+    new_array,
+    new_arrays,
+    set_legal,
+    set_policies,
+    shape_of,
+)
 from pyrltab.agents.binding import EnvBinding
 from pyrltab.agents.fitting import Spaces
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.agents.state import AgentState
+from pyrltab.agents.weights import refuse_what_needs_states
+from pyrltab.features import Basis
 from pyrltab.models.provenance import Provenance
 
 
@@ -53,10 +64,11 @@ def restore(spec: AgentSpec, saved: Snapshot) -> AgentState:
             key: saved.counters[key] for key in saved.counters.keys() & spec.counters
         }
         limits = counters | {
-            "last_state": saved.spaces.shape[0] - 1,
+            "last_state": 2**30 if saved.spaces.is_continuous else saved.spaces.shape[0] - 1,
             "last_action": saved.spaces.shape[1] - 1,
         }
         _check_spaces(saved.spaces)
+        _check_features(spec, saved.spaces)
         _check_counters(spec, counters, limits)
         agent.take(saved.spaces, _checked_arrays(spec, saved, limits), counters)
     except (KeyError, TypeError, OverflowError) as error:
@@ -81,6 +93,16 @@ def _check_spaces(spaces: Spaces) -> None:
             _require(is_sound, f"{name} is malformed")
 
 
+def _check_features(spec: AgentSpec, spaces: Spaces) -> None:
+    features = spaces.features
+    _require(type(features) is type(spec.features), "its features are not those that it was given")
+    if features is not None and spaces.is_continuous:
+        _require(isinstance(features, Basis), "it has no states")
+        refuse_what_needs_states(spec)
+    elif features is not None:
+        _require(features._on(spaces.states) is features, "its features have no range")
+
+
 def _check_counters(spec: AgentSpec, counters: dict[str, Any], limits: dict[str, Any]) -> None:
     for key, field in spec.counters.items():
         _require(isinstance(counters[key], int | float if field.type == "f8" else int), f"{key} is no number")
@@ -103,12 +125,13 @@ def _check_range(name: str, field: Field, least: Any, most: Any, limits: dict[st
 def _checked_arrays(spec: AgentSpec, saved: Snapshot, limits: dict[str, Any]) -> Arrays:
     assert saved.spaces is not None
     fields, sizes, given = spec.fields, saved.spaces.shape, dict[str, Array]()
-    shapes = {key: shape_of(fields[key], spec, *sizes) for key in saved.arrays.keys() & fields}
+    named = named_sizes(spec, *sizes, saved.spaces.features)
+    shapes = {key: shape_of(fields[key], spec, named) for key in saved.arrays.keys() & fields}
     _require(saved.arrays["values"].shape == shapes["values"], "its table has the wrong shape")
-    arrays = new_arrays(spec, *sizes)
+    arrays = new_arrays(spec, *sizes, saved.spaces.features)
     for key, field in fields.items():
         if field.length:
-            shapes[key] = (limits[field.length],)
+            shapes[key] = (limits[field.length], *arrays[key].shape[1:])
             _require(len(saved.arrays.get(key, ())) == shapes[key][0], f"{key} has the wrong length")
     for key, array in saved.arrays.items():
         is_expected = key in fields and fields[key].role == ("learned" if key in arrays else "given")

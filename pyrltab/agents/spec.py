@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from pyrltab._registry.common import COMMON
 from pyrltab._registry.schema import Explorer, Family, Field, Rule
 from pyrltab._typing import Array, Bools, Floats, frozen
 from pyrltab.exploration import EpsilonGreedy, Exploration
+from pyrltab.features import Basis, Features
+from pyrltab.features.matrices import as_features
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS
 from pyrltab.models.policy import LabelledPolicy, own_copy
@@ -19,6 +21,9 @@ from pyrltab.schedules import ScheduleSpec, schedule_spec
 
 if TYPE_CHECKING:
     from pyrltab.agents.own_rules.source import UserRule
+
+# How an agent is shown a state: by its index, as it is, or where it can be, as an array of real numbers.
+Observes = Literal["indices", "values", "numbers"]
 
 MAX_PAIRS = 2**31 - 1
 MAX_MAGNITUDE = 1e150  # a value beyond this has diverged
@@ -48,6 +53,7 @@ class AgentSpec(NamedTuple):
     max_states: int | None  # None unless the table grows
     user_rule: "UserRule | None" = None
     constants: Mapping[str, Array] | None = None  # arrays that the caller supplies
+    features: Features | None = None  # as given, so perhaps without a range
 
     @property
     def rule(self) -> Rule:
@@ -76,6 +82,19 @@ class AgentSpec(NamedTuple):
     @property
     def grows(self) -> bool:
         return self.max_states is not None
+
+    @property
+    def observes(self) -> Observes:
+        return "values" if self.grows else "numbers" if isinstance(self.features, Basis) else "indices"
+
+    @property
+    def is_linear(self) -> bool:
+        return self.rule.storage == "WEIGHTS"
+
+    @property
+    def is_stochastic(self) -> bool:
+        """Whether what it learns is a policy's probabilities."""
+        return "from_start" in self.params
 
     @property
     def keeps_summaries(self) -> bool:
@@ -117,6 +136,13 @@ def make_spec(
     user_rule: "UserRule | None" = None,
 ) -> AgentSpec:
     """Check `options`, which the spec then owns. `params` holds those that the class has worked out."""
+    if (features := features_in(options)) is not None and RULES[rule_name].storage != "WEIGHTS":
+        if not RULES[rule_name].takes_features:
+            raise ValueError(
+                f"{name} keeps a table, and cannot take features=. QLearning, Sarsa, TD and the agents with "
+                "traces, n steps or Monte Carlo returns can"
+            )
+        rule_name = f"linear-{rule_name}"
     for family in RULES[rule_name].families if user_rule is None else ():
         for field in family.params:
             if field.key in params:
@@ -141,7 +167,7 @@ def make_spec(
         has_declared_legal=legal is not None,
         uses_ratios=policy is not None or behavior is not None,
     )
-    return AgentSpec(
+    spec = AgentSpec(
         name,
         options,
         rule_name,
@@ -159,7 +185,37 @@ def make_spec(
         behavior,
         _max_states(options),
         user_rule,
+        features=features,
     )
+    if spec.is_linear:
+        _check_linear(spec)
+    return spec
+
+
+def features_in(options: dict[str, Any]) -> Features | None:
+    """The keyword stays in `options` only if there are some."""
+    if options.get("features") is None:
+        options.pop("features", None)
+        return None
+    features = options["features"] = as_features(options["features"])
+    return features
+
+
+def _check_linear(spec: AgentSpec) -> None:
+    features = spec.features
+    if spec.alpha.clock == "visit" and not (
+        spec.rule_name.startswith("linear-") and features and features._is_disjoint
+    ):
+        why = "states share weights" if spec.rule_name.startswith("linear-") else "it follows a gradient"
+        raise ValueError(
+            f"{spec.name} needs a step size that does not count visits, such as alpha=0.01, because {why}"
+        )
+    if features is not None and spec.grows:
+        raise ValueError('give features= or states="any", not both; features need no list of states')
+    if features is not None and spec.params.get("trace") == "replacing" and not features._is_binary:
+        raise ValueError(
+            'replacing traces need features that are 0 or 1; use trace="accumulating" or "dutch"'
+        )
 
 
 def _checked(field: Field, value: Any) -> Any:
@@ -193,7 +249,7 @@ def _exploration(options: dict[str, Any]) -> Exploration | None:
         options["epsilon"] = 0.0 if options.get("exploring_starts") else 0.1
     if options.get("epsilon") is not None:
         return EpsilonGreedy(options["epsilon"])
-    if not isinstance(explore := options["explore"], Exploration | None):
+    if not isinstance(explore := options.get("explore"), Exploration | None):
         raise TypeError(f"explore must be rl.EpsilonGreedy, rl.Softmax or rl.UCB, not {explore!r}")
     return explore
 

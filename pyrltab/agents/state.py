@@ -1,6 +1,7 @@
 """All that an agent has learned and where it stands, for the drivers to work on."""
 
 import itertools
+import math
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -8,10 +9,19 @@ import numpy as np
 from pyrltab._checks import fresh_seed
 from pyrltab._engine import Core
 from pyrltab._typing import Array, Bools, Floats, frozen
-from pyrltab.agents import faults, fitting, growing
-from pyrltab.agents.arrays import Arrays, carry_over, set_legal, with_spare_rows, without_spare_rows
+from pyrltab.agents import faults, fitting, growing, weights
+from pyrltab.agents.arrays import (
+    Arrays,
+    carry_over,
+    new_arrays,
+    set_legal,
+    with_spare_rows,
+    without_spare_rows,
+)
 from pyrltab.agents.fitting import Fit, Spaces
 from pyrltab.agents.spec import AgentSpec
+from pyrltab.features import Basis
+from pyrltab.models.adapt import UNLISTED
 from pyrltab.models.provenance import Provenance, joined
 from pyrltab.schedules import ScheduleSpec
 
@@ -50,6 +60,20 @@ class AgentState(Core):
         return spaces
 
     @property
+    def table_shape(self) -> tuple[int, ...]:
+        return self.shape if self.spec.has_action_values else self.shape[:1]
+
+    def shown(self, learned: Floats) -> Floats:
+        """What `read("learned")` gives along the last axis, shaped as users see it."""
+        if (spaces := self.sized()).is_continuous:
+            return weights.shown(learned, self.spec, spaces)
+        return learned.reshape(*learned.shape[:-1], *self.table_shape)
+
+    @property
+    def learned_size(self) -> int:
+        return self.arrays["values"].size if self.sized().is_continuous else math.prod(self.table_shape)
+
+    @property
     def used_arrays(self) -> Arrays:
         """A new dict of the arrays, less any rows kept for states to come."""
         return (
@@ -58,7 +82,7 @@ class AgentState(Core):
 
     @property
     def legal(self) -> Bools:
-        shape, legal = self.sized().shape, self.arrays.get("legal")
+        shape, legal = self.listed().shape, self.arrays.get("legal")
         return frozen(np.ones(shape, np.bool_) if legal is None else legal[: shape[0]].copy())
 
     @property
@@ -73,13 +97,55 @@ class AgentState(Core):
     def step_cost(self) -> float:
         """Roughly how many values a step may touch."""
         updates = self.spec.rule.step_cost
-        return (1 + self.shape[1] / 8) * (1 if updates is None else updates(self))
+        features = self._spaces and self._spaces.features
+        count = (
+            1
+            if features is None
+            else features.size
+            if features._is_dense
+            else min(features._longest, features.size)
+        )
+        return max(count, 1) * (1 + self.shape[1] / 8) * (1 if updates is None else updates(self))
 
-    def copy_out(self, what: str, row: int | None = None) -> Array:
-        """See `Core.read`. With a `row`, that state's part alone."""
-        self.sized()
-        rows = () if row is None else (row, row + 1)
-        return frozen(self.exclusively(lambda: self.read(what, *rows), nested=True))
+    def listed(self) -> Spaces:
+        """For what has an entry for each state."""
+        if (spaces := self.sized()).is_continuous:
+            raise ValueError(
+                f"this {self.spec.name} has continuous observations, so there is no entry for each state. "
+                "Use agent.value(observation), agent.action(observation) or agent.weights"
+            )
+        return spaces
+
+    def copy_out(self, what: str) -> Array:
+        """See `Core.read`."""
+        _ = self.sized() if what in ("weights", "traces") else self.listed()
+        return frozen(self.exclusively(lambda: self.read(what), nested=True))
+
+    def copy_of(self, what: str, state: Any) -> Array:
+        """One state's part of that, by its label or observation."""
+        spaces = self.sized()
+        if isinstance(spaces.features, Basis) and not (spaces.is_continuous or state in spaces.states):
+            return self._unlisted(spaces).copy_of(what, state)
+
+        def read() -> Array:
+            row = self.probe(state) if spaces.is_continuous else self.row(state)
+            return self.read(what, row, row + 1)
+
+        return frozen(self.exclusively(read, nested=True))
+
+    def _unlisted(self, spaces: Spaces) -> "AgentState":
+        """The same weights, for a point that is none of the listed states."""
+        spec = self.spec._replace(legal=None, n_states=None, n_actions=None, features=None, initial=0.0)
+        if spec.has_action_values:
+            weights.refuse_what_needs_states(spec)
+        twin, spaces = (
+            AgentState(spec, 0),
+            Spaces(UNLISTED, spaces.actions, "stepped", features=spaces.features),
+        )
+        arrays = new_arrays(spec, *spaces.shape, spaces.features)
+        arrays["values"].flat[:] = self.copy_out("weights")
+        twin.take(spaces, arrays, twin.counters | {"explore.value": self.counters["explore.value"]})
+        return twin
 
     def row(self, state: Any) -> int:
         """Of a state's label."""
@@ -89,9 +155,13 @@ class AgentState(Core):
     def adopt(self, fitted: Fit) -> None:
         """Close any episode that cannot go on first, so that its last updates are carried over."""
         spaces, arrays = fitted
-        if (old := self.spaces) is not None and old.shape != spaces.shape:
+        if (
+            (old := self.spaces) is not None
+            and old.shape != spaces.shape
+            and not (old.features and fitting.is_blank(self))
+        ):
             carry_over(self.spec, self.used_arrays, arrays)
-        if not self.spec.has_action_values:
+        if not (self.spec.has_action_values or self.spec.is_linear):
             fitting.value_dead_ends(self.spec, old, spaces, arrays["values"])
         self.binding = None
         self.take(spaces, arrays)
@@ -104,17 +174,19 @@ class AgentState(Core):
         if spaces.dead_end_values is not None:
             arrays["dead_end_values"] = spaces.dead_end_values
         n_states, n_actions = spaces.shape
-        index = self.index
+        index, capacity = self.index, n_states
         if index is not None:
             capacity = growing.capacity_for(self.spec, n_states + room)
             arrays = with_spare_rows(self.spec, arrays, capacity, n_actions)
             if getattr(spaces.states, "index_by_key", None) is not index:
                 index = dict(zip(spaces.states, itertools.count()))
                 spaces = spaces._replace(states=growing.StatesMet(index))
+        if self.spec.is_linear:
+            arrays |= weights.constants(self.spec, spaces)
         if (rule := self.spec.user_rule) is not None and n_actions != self.shape[1]:
             self.machine_code = rule.machine_code(self.spec, n_actions)  # it must outlive every call
             self.set_function(self.machine_code.address)
-        self.install(arrays, n_states, n_actions, counters, index)
+        self.install(arrays, n_states, capacity, n_actions, counters, index)
         self._spaces = spaces
 
     def hold_constant(self, is_alpha: bool, spec: AgentSpec) -> None:

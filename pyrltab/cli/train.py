@@ -15,8 +15,11 @@ from pyrltab.agents.binding import environment
 from pyrltab.agents.control import ControlAgent, DifferentialAgent
 from pyrltab.cli.outputs import blank_figure, check_outputs, save_figure
 from pyrltab.cli.sources import ENVIRONMENT_HELP, add_table_options, load_environment
+from pyrltab.features import Tiles
+from pyrltab.models.spaces import Box
 from pyrltab.solvers import start_values
 from pyrltab.solvers.limits import optimum_within
+from pyrltab.solvers.scoring import mixed_start_values
 from pyrltab.sweeps.display import score_text
 from pyrltab.sweeps.settings import scoring_horizon
 
@@ -35,6 +38,8 @@ AGENTS: dict[str, Any] = {
     "prioritized-sweeping": rl.PrioritizedSweeping,
     "differential-sarsa": rl.DifferentialSarsa,
     "differential-q-learning": rl.DifferentialQLearning,
+    "reinforce": rl.Reinforce,
+    "actor-critic": rl.ActorCritic,
     "td": rl.TD,
     "n-step-td": rl.NStepTD,
     "td-lambda": rl.TDLambda,
@@ -43,11 +48,17 @@ AGENTS: dict[str, Any] = {
 }
 HYPERPARAMETERS = {
     "gamma": "the discount (default: 0.99)",
-    "alpha": "a constant step size (default: 0.5 falling to 0.01 for one-step control, else the agent's own)",
-    "epsilon": "a constant chance of a random action (default: 1 falling to 0.01 in four fifths of a run)",
+    "alpha": "a constant step size (default: 0.5 to 0.01 for one-step control or tiles, else the agent's)",
+    "epsilon": "a constant chance of a random action (default: falling from 1, or with tiles from 0.1)",
     "lam": "lambda, for traces and the lambda-return",
     "n": "the steps of an n-step return",
     "planning_steps": "updates from the model for each real step",
+}
+TILE_OPTIONS = {
+    "tilings": "how many grids (default: 8)",
+    "tiles": "how many tiles span the range, in all dimensions or in each (default: 8)",
+    "low": "where the range begins, in all dimensions or in each (default: the environment's bounds)",
+    "high": "where it ends",
 }
 DEFAULT_GAMMA = 0.99
 DEFAULT_STEPS = 1_000_000
@@ -59,8 +70,8 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("train", help=summary, description=summary, allow_abbrev=False)
     parser.set_defaults(run=run)
     parser.add_argument("env", metavar="ENV", help=ENVIRONMENT_HELP)
-    names = f"{', '.join(AGENTS)} (default: %(default)s)"
-    parser.add_argument("--agent", choices=AGENTS, default="q-learning", metavar="NAME", help=names)
+    names = f"{', '.join(AGENTS)} (default: q-learning, or sarsa-lambda for continuous observations)"
+    parser.add_argument("--agent", choices=AGENTS, metavar="NAME", help=names)
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--steps", type=number, help=f"steps in each run (default: {DEFAULT_STEPS:,})")
     budget.add_argument("--episodes", type=number, help="episodes in each run")
@@ -74,6 +85,9 @@ def add_parser(subparsers: Any) -> None:
         "--plot", type=Path, metavar="FILE", help="draw the learning curve, as PNG, SVG or PDF"
     )
     parser.add_argument("--save", type=Path, metavar="FILE", help="save the curves and tables, for rl.load")
+    tiles = parser.add_argument_group("continuous observations", "These are tile-coded.")
+    for name, meaning in TILE_OPTIONS.items():
+        tiles.add_argument(f"--{name}", type=number, nargs=None if name == "tilings" else "+", help=meaning)
     add_table_options(parser)
 
 
@@ -86,7 +100,10 @@ def number(text: str) -> float:
 def run(options: argparse.Namespace) -> int:
     if options.episodes is None and options.steps is None:
         options.steps = DEFAULT_STEPS
-    agent, env = _make_agent(options), environment(load_environment(options.env, options))
+    env = environment(load_environment(options.env, options), "numbers")
+    features = _make_features(options, getattr(env, "box", None))
+    options.agent = options.agent or ("q-learning" if features is None else "sarsa-lambda")
+    agent = _make_agent(options, features)
     is_table = isinstance(env, rl.MDP)
     is_scored_by_error = is_table and not isinstance(agent, ControlAgent)
     # A missing folder, package or format is found out before the work, and not after it.
@@ -105,7 +122,8 @@ def run(options: argparse.Namespace) -> int:
     if options.save is not None:
         result.save(options.save)
     metric = "rms_error" if is_scored_by_error else "reward" if _is_continuing(agent, result) else "return"
-    print(f"environment  {options.env}: {len(env.states):,} states, {len(env.actions):,} actions")
+    seen = f"{len(env.states):,} states" if features is None else f"{features.dims} dimensions"
+    print(f"environment  {options.env}: {seen}, {len(env.actions):,} actions")
     print(f"agent        {agent!r}")
     if isinstance(env, rl.MDP) and options.max_steps is not None:
         env = env.replace(max_steps=options.max_steps)
@@ -120,17 +138,33 @@ def run(options: argparse.Namespace) -> int:
     return int(result.diverged.any())
 
 
-def _make_agent(options: argparse.Namespace) -> rl.Agent:
+def _make_features(options: argparse.Namespace, box: Box | None) -> Tiles | None:
+    given = {name: value for name in TILE_OPTIONS if (value := vars(options)[name]) is not None}
+    if box is None:
+        if given:
+            raise ValueError(f"--{min(given)} is for continuous observations, and these are not")
+        return None
+    keywords = {name: value[0] if np.shape(value) == (1,) else value for name, value in given.items()}
+    try:
+        return Tiles(**keywords)._within(*box)
+    except ValueError as error:
+        raise ValueError(str(error).replace("low= and high=", "--low and --high")) from None
+
+
+def _make_agent(options: argparse.Namespace, features: Tiles | None) -> rl.Agent:
     kind = AGENTS[options.agent]
     by, budget = ("episode", options.episodes) if options.steps is None else ("step", options.steps)
     budget = whole(f"--{by}s", budget, 1)
     agent: rl.Agent = kind() if issubclass(kind, DifferentialAgent) else kind(gamma=DEFAULT_GAMMA)
     # Constant rates leave some runs just short of the optimum, however long they go on.
-    changes: dict[str, Any] = {}
-    if kind in (rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning):
+    changes: dict[str, Any] = {"features": features}
+    is_one_step = kind in (rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning)
+    explores = "epsilon" in agent._core.spec.options
+    if is_one_step or (explores and features is not None):
         changes["alpha"] = rl.schedules.Linear(0.5, 0.01, budget, by=by)
-    if isinstance(agent, ControlAgent):
-        changes["epsilon"] = rl.schedules.Linear(1, 0.01, max(budget * 4 // 5, 1), by=by)
+    if explores:  # a random walk finds little of a continuous space
+        first, last = (1, 0.01) if features is None else (0.1, 0)
+        changes["epsilon"] = rl.schedules.Linear(first, last, max(budget * 4 // 5, 1), by=by)
     for name in HYPERPARAMETERS:
         if (value := vars(options)[name]) is not None:
             if name not in agent._core.spec.options:
@@ -148,7 +182,7 @@ def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> I
     millions = result.steps / result.seconds / 1e6
     rate = f"{millions:,.{0 if millions > 10 else 3}f} million steps a second"
     yield "speed", f"{rate} ({result.steps:,} in {result.seconds:.2f} s)"
-    yield "path", _path(result)
+    yield "path", _path(result, isinstance(env, rl.MDP))
     if result.diverged.any():
         yield (
             "diverged",
@@ -167,12 +201,12 @@ def _report(agent: rl.Agent, env: Any, result: rl.SweepResult, metric: str) -> I
             yield "optimum", f"unknown: {error}"
 
 
-def _path(result: rl.SweepResult) -> str:
+def _path(result: rl.SweepResult, is_table: bool) -> str:
     if not result.compiled:
         return "stepped in Python"
     laned = int(result.in_lanes.sum())
     if not laned:
-        return "compiled table, one run at a time on each thread"
+        return f"compiled {'table' if is_table else 'simulator'}, one run at a time on each thread"
     return f"compiled table, {laned:,} of {result.runs:,} runs in vector lanes, tier {describe_tier()}"
 
 
@@ -183,10 +217,15 @@ def _against_the_optimum(agent: rl.Agent, mdp: rl.MDP, result: rl.SweepResult) -
     assert result.tables is not None
     horizon = scoring_horizon(agent.gamma, mdp.max_steps)
     within = "" if horizon is None else f" within {horizon:,} steps"
-    values = start_values(mdp, result.tables.argmax(axis=-1)[~result.diverged], agent.gamma, horizon)
+    tables, is_stochastic = result.tables[~result.diverged], agent._core.spec.is_stochastic
+    if is_stochastic:
+        values = mixed_start_values(mdp, tables, agent.gamma, horizon)
+    else:
+        values = start_values(mdp, tables.argmax(axis=-1), agent.gamma, horizon)
+    whose = "policies'" if is_stochastic else "greedy policies'"
     yield (
         "learned",
-        f"{values.mean():.6f}, the greedy policies' exact start value{within} (worst {values.min():.6f})",
+        f"{values.mean():.6f}, the {whose} exact start value{within} (worst {values.min():.6f})",
     )
     if horizon is None:
         solution = rl.solve(mdp, agent.gamma)

@@ -12,11 +12,14 @@ from pyrltab.envs.gridworld import GridWorld as GridWorld
 from pyrltab.envs.operations import AccessControl as AccessControl
 from pyrltab.envs.operations import CarRental as CarRental
 from pyrltab.envs.operations import Inventory as Inventory
+from pyrltab.envs.racetrack import Racetrack as Racetrack
 from pyrltab.envs.random_mdp import RandomMDP as RandomMDP
 from pyrltab.envs.recorded import ab_batch as ab_batch
 from pyrltab.envs.recorded import driving_home as driving_home
 from pyrltab.envs.registry import REGISTRY as REGISTRY
 from pyrltab.envs.registry import make as make
+from pyrltab.envs.small import Baird as Baird
 from pyrltab.envs.small import Bandit as Bandit
 from pyrltab.envs.small import MaximizationBias as MaximizationBias
 from pyrltab.envs.small import RandomWalk as RandomWalk
+from pyrltab.envs.small import ShortCorridor as ShortCorridor

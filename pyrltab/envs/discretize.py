@@ -12,7 +12,7 @@ from pyrltab._optional import require_gymnasium
 from pyrltab.models import inputs
 from pyrltab.models.env import Env
 from pyrltab.models.labels import Labels
-from pyrltab.models.spaces import decoder, mask_reader, space_labels
+from pyrltab.models.spaces import box_of, decoder, mask_reader, space_labels
 
 MAX_BINS = 1_000_000
 
@@ -119,23 +119,16 @@ def _for_each(name: str, given: Any, size: int) -> list[Any]:
     return values * (size // len(values))
 
 
-def _bound(bounds: Any, is_bounded: Any, dimension: int) -> float:
-    """Infinite where there is none. Environments also write that as the largest number of a wide type."""
-    bound = float(bounds.flat[dimension])
-    largest = 1e30 if bounds.dtype.kind == "f" else 2**31 - 2
-    return bound if is_bounded.flat[dimension] and abs(bound) < largest else math.inf
-
-
 def _equal_cuts(box: Any, bins: Any, low: Any, high: Any) -> list[Any]:
-    size = box.low.size
+    size, bounds = box.low.size, box_of(box)
     edges: list[list[float]] = []
     settings = zip(
         _for_each("bins", bins, size), _for_each("low", low, size), _for_each("high", high, size), strict=True
     )
     for dimension, (count, first, last) in enumerate(settings):
         count = whole("bins", count, 1, MAX_BINS)
-        first = _bound(box.low, box.bounded_below, dimension) if first is None else number("low", first)
-        last = _bound(box.high, box.bounded_above, dimension) if last is None else number("high", last)
+        first = float(bounds.low[dimension]) if first is None else number("low", first)
+        last = float(bounds.high[dimension]) if last is None else number("high", last)
         if count == 1:
             edges.append([])
             continue

@@ -67,7 +67,8 @@ class GridWorld(MDP):
         rewards, jumps = rewards or {}, jumps or {}
         targets = [target for target, _ in jumps.values()]
         known = [*floor, *walls, *starts, *goals, *cliffs, *rewards, *jumps, *targets]
-        self.cells = frozen(_read_map(layout, known, walls))
+        advice = ", or give it a meaning in walls=, floor=, starts=, rewards=, goals=, cliffs= or jumps="
+        self.cells = frozen(read_map(layout, known, walls, advice))
         kinds = {"walls": walls, "floor": floor, "starts": starts, "goals": goals}
         for one, other in itertools.combinations(kinds, 2):
             for character in kinds[one] if one != "starts" else ():
@@ -175,7 +176,7 @@ def _rows(layout: str | Iterable[str], space_is_cell: bool, walls: str) -> list[
     return [line[margin:] for line in lines]
 
 
-def _read_map(layout: str | Iterable[str], known: list[str], walls: str) -> Array:
+def read_map(layout: str | Iterable[str], known: list[str], walls: str, advice: str = "") -> Array:
     for character in known:
         if not isinstance(character, str) or len(character) != 1:
             raise ValueError(f"cells are named by one character, not {character!r}")
@@ -186,8 +187,8 @@ def _read_map(layout: str | Iterable[str], known: list[str], walls: str) -> Arra
         if unknown := set(line).difference(known):
             column = min(map(line.index, unknown))
             raise ValueError(
-                f"the map has {line[column]!r} at row {row}, column {column}; use '.', '#', 'S' or 'G', "
-                "or give it a meaning in walls=, floor=, starts=, rewards=, goals=, cliffs= or jumps="
+                f"the map has {line[column]!r} at row {row}, column {column}; use '.', '#', 'S' or 'G'"
+                + advice
             )
         if len(line) != len(lines[0]):
             raise ValueError(

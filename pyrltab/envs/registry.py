@@ -6,12 +6,13 @@ from types import MappingProxyType
 from typing import Any
 
 from pyrltab._checks import choice
-from pyrltab.envs import casino, grids, operations, random_mdp, small
+from pyrltab.envs import casino, grids, operations, racetrack, random_mdp, small
 from pyrltab.models.mdp import MDP
 
 REGISTRY: Mapping[str, Callable[..., MDP]] = MappingProxyType(
     {
         "access-control": operations.AccessControl,
+        "baird": small.Baird,
         "bandit": partial(small.Bandit, seed=0),
         "blackjack": casino.Blackjack,
         "car-rental": operations.CarRental,
@@ -22,9 +23,12 @@ REGISTRY: Mapping[str, Callable[..., MDP]] = MappingProxyType(
         "gridworld-5x5": grids.GridWorld5x5,
         "inventory": operations.Inventory,
         "maximization-bias": small.MaximizationBias,
+        "racetrack": racetrack.Racetrack,
         "random-mdp": random_mdp.RandomMDP,
         "random-walk": small.RandomWalk,
         "random-walk-19": partial(small.RandomWalk, n=19),
+        "random-walk-1000": partial(small.RandomWalk, n=1000, jump=100),
+        "short-corridor": small.ShortCorridor,
         "windy-gridworld": grids.WindyGridWorld,
     }
 )

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import flag, number, whole
-from pyrltab._typing import Floats
+from pyrltab._resources import require_memory
+from pyrltab._typing import Floats, frozen
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
@@ -14,8 +15,9 @@ from pyrltab.models.pairs import Pairs
 
 
 class RandomWalk(MDP):
-    """Examples 6.2 and 7.1: a walk from the middle of states 1..n, ending at 0 or n + 1. It has one action.
+    """Examples 6.2, 7.1 and 9.1: a walk from the middle of states 1..n, ending at 0 or n + 1.
 
+    It has one action, which moves up to `jump` states to either side, each as likely, or else to the end.
     The right exit pays 1. As in the book, the left exit pays 0 on the five-state walk and otherwise -1,
     unless `left_reward` is given.
     """
@@ -24,21 +26,70 @@ class RandomWalk(MDP):
         self,
         n: int = 5,
         *,
+        jump: int = 1,
         left_reward: float | None = None,
         right_reward: float = 1.0,
         max_steps: float | None = None,
     ) -> None:
         n = whole("n", n, 1, MAX_LABELS - 2)
+        jump = whole("jump", jump, 1, n)
+        require_memory(f"a walk of {n:,} states", {"its jumps": 64 * n * jump}, "use fewer, or shorter jumps")
         if left_reward is None:
             left_reward = 0 if n == 5 else -1
-        next_state = (np.arange(n + 2, dtype=np.int32)[:, None] + np.array([-1, 1], np.int32)).ravel()
+        moves = np.delete(np.arange(-jump, jump + 1, dtype=np.int32), jump)
+        next_state = (np.arange(n + 2, dtype=np.int32)[:, None] + moves).clip(0, n + 1).ravel()
         reward = np.zeros(len(next_state))
         reward[next_state == 0] = number("left_reward", left_reward)
         reward[next_state == n + 1] = number("right_reward", right_reward)
-        columns = 2 * np.arange(n + 3), np.full(len(next_state), 0.5), next_state, reward, None
+        columns = (
+            len(moves) * np.arange(n + 3),
+            np.full(len(next_state), 0.5 / jump),
+            next_state,
+            reward,
+            None,
+        )
         states, actions = Labels.range(n + 2), Labels.range(1)
         self._adopt(
             checked_model(columns, states, actions, start=(n + 1) // 2, terminal=[0, n + 1]), max_steps
+        )
+
+
+class Baird(MDP):
+    """Example 11.1, on which off-policy TD diverges. Nothing is ever paid, and nothing ends.
+
+    The dashed action leads to one of states 0 to 5 at random, and the solid one to state 6.
+
+    Attributes:
+        features: (7, 8), the book's. Wrap them in `Matrix(..., norm=1)` for its step sizes.
+        behavior, target: (7, 2), the policy that acts and the one to evaluate.
+        initial: (8,), the book's starting weights.
+    """
+
+    features = frozen(np.column_stack([np.diag([2.0] * 6 + [1]), [1] * 6 + [2]]))
+    behavior = frozen(np.tile([6 / 7, 1 / 7], (7, 1)))
+    target = frozen(np.tile([0.0, 1.0], (7, 1)))
+    initial = frozen(np.array([1.0, 1, 1, 1, 1, 1, 10, 1]))
+
+    def __init__(self, *, max_steps: float | None = None) -> None:
+        state, next_state = np.divmod(np.arange(49), 7)
+        is_solid = next_state == 6
+        rows = state, is_solid, np.where(is_solid, 1, 1 / 6), next_state, 0, None
+        self._adopt(model_from_rows(*rows, states=7, actions=["dashed", "solid"]), max_steps)
+
+
+class ShortCorridor(MDP):
+    """Example 13.1: three cells and a goal, at -1 a step. In the second cell, left and right are swapped.
+
+    Attributes:
+        features: (4, 1), by which all the cells look alike. The best policy that sees only these is random.
+    """
+
+    features = frozen(np.array([[1.0], [1], [1], [0]]))
+
+    def __init__(self, *, max_steps: float | None = None) -> None:
+        rows = [0, 0, 1, 1, 2, 2], [0, 1] * 3, 1, [0, 1, 2, 0, 1, 3], -1, None
+        self._adopt(
+            model_from_rows(*rows, states=4, actions=["left", "right"], start=0, terminal=[3]), max_steps
         )
 
 

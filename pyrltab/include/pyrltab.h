@@ -16,14 +16,21 @@ typedef int32_t (*pyrltab_reset)(double *memory, const double *random, int64_t *
 typedef int32_t (*pyrltab_step)(double *memory, const double *random, int64_t action, int64_t *state,
                                 double *reward);
 
+/* The same for an environment whose observations are arrays of real numbers. */
+typedef int32_t (*pyrltab_box_reset)(double *memory, const double *random, double *observation);
+typedef int32_t (*pyrltab_box_step)(double *memory, const double *random, int64_t action, double *observation,
+                                    double *reward);
+
 /* The names of capsules that hold these functions. Cython gives the same ones to its `cdef api` functions. */
 #define PYRLTAB_RESET_CAPSULE "int32_t (double *, double const *, int64_t *)"
 #define PYRLTAB_STEP_CAPSULE "int32_t (double *, double const *, int64_t, int64_t *, double *)"
+#define PYRLTAB_BOX_RESET_CAPSULE "int32_t (double *, double const *, double *)"
+#define PYRLTAB_BOX_STEP_CAPSULE "int32_t (double *, double const *, int64_t, double *, double *)"
 
 /* What an agent's functions return on failure. Up to PYRLTAB_CANNOT_TRUNCATE, the agent is as it was. */
 enum {
     PYRLTAB_BUSY = -1,            /* another thread is using the agent */
-    PYRLTAB_BAD_STATE = -2,       /* out of range */
+    PYRLTAB_BAD_STATE = -2,       /* out of range, or not finite */
     PYRLTAB_BAD_ACTION = -3,      /* out of range, illegal, or impossible under `behavior` */
     PYRLTAB_BAD_REWARD = -4,      /* not finite */
     PYRLTAB_NO_LEGAL_ACTION = -5,
@@ -79,6 +86,11 @@ typedef struct pyrltab_agent {
     int32_t (*update)(void *self, int64_t state, int64_t action, double reward, int64_t next_state,
                       int32_t terminated, int32_t truncated);
     int32_t (*end_episode)(void *self);
+    /* For an agent whose observations hold n_dims real numbers. Its n_states is 0, and any other's n_dims is. */
+    int64_t n_dims;
+    int64_t (*box_act)(void *self, const double *observation);
+    int32_t (*box_update)(void *self, const double *observation, int64_t action, double reward,
+                          const double *next_observation, int32_t terminated, int32_t truncated);
 } pyrltab_agent;
 
 #endif

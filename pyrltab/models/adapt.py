@@ -11,7 +11,17 @@ from pyrltab._checks import time_limit, whole
 from pyrltab._optional import require_gymnasium
 from pyrltab.models.labels import MAX_LABELS, Labels, as_labels
 from pyrltab.models.mdp import MDP, has_own_dynamics
-from pyrltab.models.spaces import ANY_STATES, decoder, encoder, mask_reader, observation_labels, space_labels
+from pyrltab.models.spaces import (
+    ANY_STATES,
+    Box,
+    box_of,
+    checked_box,
+    decoder,
+    encoder,
+    mask_reader,
+    observation_labels,
+    space_labels,
+)
 
 UNLISTED = Labels(())
 
@@ -26,6 +36,7 @@ class Stepped(NamedTuple):
     decode: Callable[[int], Any] | None  # None where an index is already the action
     max_steps: int | None  # for the driver to apply
     read_mask: Callable[[Any], Any] | None = None  # None where a mask already has a flag for each action
+    box: Box | None = None  # in place of states, for an agent that takes the observations as numbers
 
     @property
     def n_states(self) -> int:
@@ -44,16 +55,16 @@ class Stepped(NamedTuple):
         return mask_hint(self.env)
 
 
-def adapt(env: Any) -> MDP | Stepped:
+def adapt(env: Any, takes_box: bool = False) -> MDP | Stepped:
     """The environment as a table where that is certain to be the same thing, else ready to be stepped."""
     if isinstance(env, Stepped) or (isinstance(env, MDP) and not has_own_dynamics(env)):
         return env
     if not is_gymnasium(env):
-        return stepped(env)
+        return stepped(env, takes_box=takes_box)
     from pyrltab.models import gym_tables
 
     env = gym_tables.make(env)
-    return gym_tables.stand_in(env) or stepped(env)
+    return gym_tables.stand_in(env) or stepped(env, takes_box=takes_box)
 
 
 def as_mdp(env: Any) -> MDP:
@@ -85,17 +96,21 @@ def is_gymnasium(env: Any) -> bool:
     return True
 
 
-def stepped(env: Any, *, by_value: bool = False) -> Stepped:
+def stepped(env: Any, *, by_value: bool = False, takes_box: bool = False) -> Stepped:
     """Any environment, ready to be stepped even if it has a table.
 
     `by_value` lists no states, and `encode` then gives an observation's label in place of its index.
+    Nor are they listed if the agent `takes_box` and the observations are arrays of numbers.
     """
     if is_gymnasium(env):
+        from gymnasium import spaces
+
         from pyrltab.models.gym_export import TableEnv
         from pyrltab.models.gym_tables import make, taxi_mask_reader
 
         env = make(env)
-        states = UNLISTED if by_value else observation_labels(env.observation_space)
+        is_box = takes_box and isinstance(env.observation_space, spaces.Box)
+        states = UNLISTED if by_value or is_box else observation_labels(env.observation_space)
         actions = space_labels(env.action_space, "action")
         if isinstance(env.unwrapped, TableEnv):  # whose numbers are the indices of one of our own tables
             states, actions = Labels(states, origin="size"), Labels(actions, origin="size")
@@ -104,17 +119,18 @@ def stepped(env: Any, *, by_value: bool = False) -> Stepped:
             env,
             states,
             actions,
-            None if by_value else encoder(states),
+            None if by_value or is_box else encoder(states),
             decode,
             None,
             read_mask or taxi_mask_reader(env),
+            box_of(env.observation_space) if is_box else None,
         )
 
     if isinstance(env, type):
         raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")
-    missing = [
-        name for name in ("n_states", "n_actions", "reset", "step")[by_value:] if not hasattr(env, name)
-    ]
+    is_box = not hasattr(env, "n_states") and hasattr(env, "low") and hasattr(env, "high") and not by_value
+    needed = ("n_states", "n_actions", "reset", "step")[by_value or is_box :]
+    missing = [name for name in needed if not hasattr(env, name)]
     if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):
         raise TypeError(f"{type(env).__name__} is for the old gym package; port it to Gymnasium 1.4 or later")
     if missing:
@@ -123,6 +139,9 @@ def stepped(env: Any, *, by_value: bool = False) -> Stepped:
             f"has no {', '.join(missing)}{_advice(env)}" + f"; {ANY_STATES}" * (missing == ["n_states"])
         )
     limit = time_limit(getattr(env, "max_steps", None))
+    if is_box:
+        box = checked_box(env.low, env.high)
+        return Stepped(env, UNLISTED, _own_labels(env, "actions"), None, None, limit, box=box)
     if by_value:
         names = getattr(env, "states", None)
         names = None if names is None else as_labels("states", names)

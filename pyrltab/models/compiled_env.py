@@ -14,6 +14,7 @@ from pyrltab._typing import Array, Bools, frozen
 from pyrltab.models import inputs, signatures
 from pyrltab.models.env import Env, simulator_failure
 from pyrltab.models.labels import Labels, as_labels
+from pyrltab.models.spaces import Box, checked_box
 
 MAX_RANDOM = 2**16  # drawn before each step, which Ctrl-C cannot split
 MAX_MEMORY = 2**31
@@ -36,6 +37,8 @@ class CompiledEnv(Env):
             `CONTINUE`, `TERMINATED` or `TRUNCATED`. Any other value is an error code. Each function is a
             Numba cfunc, a ctypes function or a capsule, with the signature in `RESET` or `STEP`.
         n_states, n_actions: sizes, or labels.
+        low, high: with `n_states=None`, the bounds of an observation that is an array of real numbers. The
+            functions then take that array in place of `state`, as in `BOX_RESET` and `BOX_STEP`.
         memory: the numbers that each run's own memory starts with, or how many zeros. A structured array is
             passed as it is laid out, and anything else as doubles.
         n_random: how many uniform numbers in [0, 1) each call finds in `random`.
@@ -48,11 +51,15 @@ class CompiledEnv(Env):
     TRUNCATED: ClassVar[int] = 3
     RESET: ClassVar[signatures.Signature] = signatures.RESET
     STEP: ClassVar[signatures.Signature] = signatures.STEP
+    BOX_RESET: ClassVar[signatures.Signature] = signatures.BOX_RESET
+    BOX_STEP: ClassVar[signatures.Signature] = signatures.BOX_STEP
 
     states: Labels
     actions: Labels
     legal: Bools | None
+    box: Box | None
     n_random: int
+    _n_step_random: int  # how many of those a step reads
     _functions: tuple[Any, Any]
     _memory: Array
     _run: "_Run | None" = None
@@ -61,17 +68,29 @@ class CompiledEnv(Env):
         self,
         reset: Any,
         step: Any,
-        n_states: int | Iterable[Any],
+        n_states: int | Iterable[Any] | None,
         n_actions: int | Iterable[Any],
         *,
+        low: Any = None,
+        high: Any = None,
         memory: Any = 0,
         n_random: int = 1,
         legal: Any = None,
         max_steps: float | None = None,
     ) -> None:
-        states, actions = as_labels("states", n_states), as_labels("actions", n_actions)
+        if not (n_states is None) == (low is not None) == (high is not None):
+            raise ValueError("give either n_states, or n_states=None with low= and high=")
+        if n_states is None and legal is not None:
+            raise ValueError("legal= has a row for each state, so it needs n_states")
+        box = checked_box(low, high) if n_states is None else None
+        states, actions = (
+            as_labels("states", n_states) if box is None else Labels(()),
+            as_labels("actions", n_actions),
+        )
+        kinds = (self.RESET, self.STEP) if box is None else (self.BOX_RESET, self.BOX_STEP)
         fixed = {
-            "_functions": (self.RESET.function(reset), self.STEP.function(step)),
+            "_functions": (kinds[0].function(reset), kinds[1].function(step)),
+            "box": box,
             "_owners": (reset, step),  # the machine code lives as long as these do
             "_memory": _initial_bytes(memory),
             "states": states,
@@ -82,7 +101,7 @@ class CompiledEnv(Env):
             "legal": None if legal is None else _checked_legal(legal, states, actions),
             "max_steps": time_limit(max_steps),
         }
-        vars(self).update(fixed, _fixed=frozenset(fixed))
+        vars(self).update(fixed, _fixed=frozenset(fixed), _n_step_random=fixed["n_random"])
 
     def __init_subclass__(cls) -> None:
         if cls.reset is not CompiledEnv.reset or cls.step is not CompiledEnv.step:
@@ -91,16 +110,16 @@ class CompiledEnv(Env):
                 "wrap the CompiledEnv in an rl.Env instead"
             )
 
-    def reset(self, *, seed: int | None = None) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         """Begin an episode from Python. A seed begins a new run, with fresh memory."""
         if seed is not None or self._run is None:
             self._run = _Run(self, seed)
         run = self._run
         run.state.value, run.steps = -1, 0
-        run.call(self._functions[0], (self.CONTINUE,), run.state)
-        return run.state.value, self._info(run.state.value)
+        run.call(self._functions[0], (self.CONTINUE,), run.shown)
+        return run.latest(), self._info(run.state.value)
 
-    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take one step from Python, checking also that the simulator keeps within its memory."""
         run, action = self._run, operator.index(action)
         if run is None or not run.is_open:
@@ -111,14 +130,14 @@ class CompiledEnv(Env):
         if self.legal is not None and not self.legal[before, action]:
             raise ValueError(f"action {self.actions[action]!r} is illegal in state {self.states[before]!r}")
         statuses = self.CONTINUE, self.TERMINATED, self.TRUNCATED
-        status = run.call(self._functions[1], statuses, action, run.state, reward)
+        status = run.call(self._functions[1], statuses, action, run.shown, reward)
         run.steps += 1
         truncated = status == self.TRUNCATED or run.steps == self.max_steps
         run.is_open = status == self.CONTINUE and not truncated
         if not math.isfinite(reward.value):
             raise simulator_failure(self.states, "simulator reward", before)
         return (
-            run.state.value,
+            run.latest(),
             reward.value,
             status == self.TERMINATED,
             truncated,
@@ -149,7 +168,8 @@ class CompiledEnv(Env):
 
     def __repr__(self) -> str:
         limit = "" if self.max_steps is None else f", max_steps={self.max_steps}"
-        return f"{type(self).__name__}({self.n_states:,} states, {self.n_actions:,} actions{limit})"
+        seen = f"{self.n_states:,} states" if self.box is None else f"{len(self.box.low)} dimensions"
+        return f"{type(self).__name__}({seen}, {self.n_actions:,} actions{limit})"
 
 
 class _Run:
@@ -160,20 +180,27 @@ class _Run:
         self.memory, self.random = _fenced(math.ceil(len(env._memory) / 8)), _fenced(env.n_random)
         self.memory.view(np.uint8)[: len(env._memory)] = env._memory
         self.state, self.steps, self.is_open = ctypes.c_int64(), 0, False
+        self.observation = _fenced(0 if env.box is None else len(env.box.low))
+        self.shown = self.state if env.box is None else np.ctypeslib.as_ctypes(self.observation)
+
+    def latest(self) -> Any:
+        return self.state.value if self.shown is self.state else self.observation[: -len(FENCE)].copy()
 
     def call(self, function: Any, statuses: tuple[int, ...], *arguments: Any) -> int:
         self.is_open = False
         self.generator.random(out=self.random[: -len(FENCE)])
         buffers = {"memory": self.memory, "random": self.random}
         status: int = function(*map(np.ctypeslib.as_ctypes, buffers.values()), *arguments)
-        for name, buffer in buffers.items():
+        for name, buffer in (buffers | {"observation": self.observation}).items():
             if not np.array_equal(buffer[-len(FENCE) :].view(np.uint64), FENCE):
                 raise ValueError(
                     f"the environment wrote past the {len(buffer) - len(FENCE)} numbers of {name}"
                 )
         if status not in statuses:
             raise simulator_failure(self.states, "simulator failed", status)
-        if not 0 <= self.state.value < len(self.states):
+        if not np.isfinite(self.latest()).all():
+            raise simulator_failure(self.states, "simulator observation", 0)
+        if self.shown is self.state and not 0 <= self.state.value < len(self.states):
             raise simulator_failure(self.states, "simulator state", self.state.value)
         self.is_open = True
         return status

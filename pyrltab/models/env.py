@@ -12,6 +12,8 @@ class Env:
     States are 0..n_states-1 and actions 0..n_actions-1. Optionally, `states` and `actions` name them,
     `max_steps` has the caller truncate each episode, and `info["action_mask"]` marks the actions that
     are legal in the state just returned. `rl.check_env` tests these promises.
+
+    If its observations are arrays of real numbers, set their bounds `low` and `high` in place of `n_states`.
     """
 
     n_states: int
@@ -36,11 +38,18 @@ def bad_reward(reward: Any) -> TypeError:
     return TypeError(f"a reward must be one number, not the {type(reward).__name__} {reward!r}{advice}")
 
 
+def place(states: Labels, state: int) -> str:
+    """For a message. Continuous observations have no labels."""
+    return f"in state {states[state]!r}" if len(states) else "at some observation"
+
+
 def simulator_failure(states: Labels, fault: str, detail: int) -> Exception:
     """Which promise a simulator broke."""
     if fault == "simulator state":
         return ValueError(f"the environment returned state {detail}; states are 0 to {len(states) - 1}")
+    if fault == "simulator observation":
+        return ValueError("the environment returned an observation that is not finite")
     if fault == "simulator reward":
-        return ValueError(f"the environment returned a reward that is not finite in state {states[detail]!r}")
+        return ValueError(f"the environment returned a reward that is not finite {place(states, detail)}")
     hint = " (a Numba cfunc returns 0 when it raises)" if detail == 0 else ""
     return RuntimeError(f"the compiled environment returned the error code {detail}{hint}")

@@ -79,22 +79,29 @@ def _table_owner(env: Any) -> Any:
     return core
 
 
-def _is_patched(layer: Any) -> bool:
+def is_patched(layer: Any, methods: tuple[str, ...] = _DYNAMICS) -> bool:
     """Whether a method behind the dynamics was replaced, on the object or on its class."""
-    if not vars(layer).keys().isdisjoint(_DYNAMICS):
+    if not vars(layer).keys().isdisjoint(methods):
         return True
     kind = type(layer)
     home = vars(sys.modules[kind.__module__])
     return any(
-        getattr(vars(kind)[name], "__globals__", None) is not home for name in _DYNAMICS if name in vars(kind)
+        getattr(vars(kind)[name], "__globals__", None) is not home for name in methods if name in vars(kind)
     )
+
+
+def is_bare(env: Any) -> bool:
+    """Whether no wrapper changes or watches the environment's steps, and nobody is shown them."""
+    *wrappers, core = layers(env)
+    are_plain = all(type(layer) in _TRANSPARENT_WRAPPERS and not is_patched(layer) for layer in wrappers)
+    return are_plain and core.render_mode != "human"
 
 
 def _known_difference(env: Any) -> str | None:
     """How the environment is known to differ from its table."""
     core = _table_owner(env)
     for wrapper in itertools.takewhile(lambda layer: layer is not core, layers(env)):
-        if type(wrapper) not in _TRANSPARENT_WRAPPERS + _WATCHING_WRAPPERS or _is_patched(wrapper):
+        if type(wrapper) not in _TRANSPARENT_WRAPPERS + _WATCHING_WRAPPERS or is_patched(wrapper):
             return f"its wrapper {type(wrapper).__name__} may change it; env.unwrapped leaves wrappers out"
     if (env.observation_space, env.action_space) != (core.observation_space, core.action_space):
         return "a wrapper has changed its spaces"
@@ -112,7 +119,7 @@ def _doubt(env: Any) -> str | None:
     core = _table_owner(env)
     if (difference := _known_difference(env)) is not None:
         return difference
-    if type(core) not in _TABLE_CLASSES or _is_patched(core):
+    if type(core) not in _TABLE_CLASSES or is_patched(core):
         return "its step and reset are not known to follow P; if they do, use rl.MDP.from_gymnasium(env)"
     return None
 
@@ -217,7 +224,7 @@ def _taxi_masks(taxi: Any) -> Bools:
 def taxi_mask_reader(env: Any) -> Callable[[Any], Any] | None:
     """For a stepped Taxi whose `P` was edited, what adds the actions that its mask would hide."""
     core = env.unwrapped
-    if type(core) is not TaxiEnv or _is_patched(core) or env.action_space != core.action_space:
+    if type(core) is not TaxiEnv or is_patched(core) or env.action_space != core.action_space:
         return None
     hidden = _current(core).legal & ~_taxi_masks(core)
     return (lambda mask: hidden[core.s] | np.asarray(mask, np.bool_)) if hidden.any() else None

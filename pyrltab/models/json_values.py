@@ -1,4 +1,4 @@
-"""Labels, schedules, ways to explore and policies as JSON, and back.
+"""Labels, schedules, ways to explore, features and policies as JSON, and back.
 
 None, booleans, numbers, text and lists stand for themselves. Anything else is an object with a "type".
 Only the types named here are ever built, so a file cannot run code.
@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrltab import features
 from pyrltab._checks import whole
 from pyrltab._typing import Array, frozen
 from pyrltab.exploration import UCB, EpsilonGreedy, Softmax
@@ -29,6 +30,7 @@ Arrays = dict[str, Array]
 MOST_SPELLED_LABELS = 256  # more are written by columns
 PLAIN = frozenset((type(None), bool, int, float, str))
 SETTINGS = {kind.__name__: kind for kind in (Linear, Exponential, Polynomial, EpsilonGreedy, Softmax, UCB)}
+FEATURES = {name: getattr(features, name) for name in features.__all__ if name not in ("Features", "Basis")}
 COLLECTIONS = {"tuple": tuple, "frozenset": frozenset}
 
 # Each has its class, its spelling, and its reader. A datetime is also a date, so it comes first.
@@ -70,6 +72,13 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
     if type(value) in SETTINGS.values():
         fields = {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return {"type": type(value).__name__} | fields
+    if type(value) in FEATURES.values():
+        return {"type": "features", "kind": type(value).__name__, "keywords": encode(value._keywords, arrays)}
+    if getattr(value, "format", None) == "csr":
+        return {
+            "type": "csr",
+            "parts": encode([value.data, value.indices, value.indptr, value.shape], arrays),
+        }
     if isinstance(value, list):
         return [encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
@@ -104,6 +113,14 @@ def decode(data: Any, arrays: Mapping[str, Array] | None = None) -> Any:
     parts = {name: decode(part, arrays) for name, part in data.items() if name != "type"}
     if kind in SETTINGS:
         return SETTINGS[kind](**parts)
+    if kind == "features":
+        return FEATURES[parts["kind"]](**parts["keywords"])
+    if kind == "csr":
+        from scipy import sparse
+
+        matrix = sparse.csr_array(tuple(part.copy() for part in parts["parts"][:3]), parts["parts"][3])
+        matrix.check_format()
+        return matrix
     if kind == "policy":
         return LabelledPolicy(**parts)
     if kind in ("range", "product", "labels"):

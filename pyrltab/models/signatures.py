@@ -40,7 +40,8 @@ class Signature(NamedTuple):
                 + self.advice
             )
         if function.argtypes is None:
-            prototype = f"rl.CompiledEnv.{self.role.upper()}.prototype((name, library))"
+            prototype = f"rl.CompiledEnv.{'BOX_' * (self in (BOX_RESET, BOX_STEP))}{self.role.upper()}"
+            prototype += ".prototype((name, library))"
             raise TypeError(
                 f"{self.role} has no argtypes, so its signature is unknown; if it is {self.c!r}, "
                 + ("set its argtypes and restype" if self is RULE else f"pass {prototype}")
@@ -83,6 +84,18 @@ STEP = Signature(
     "int32_t (double *, double const *, int64_t, int64_t *, double *)",
     "int32(CPointer(float64), CPointer(float64), int64, CPointer(int64), CPointer(float64))",
     ctypes.CFUNCTYPE(c_int32, _DOUBLES, _DOUBLES, c_int64, _STATE, _DOUBLES),
+)
+BOX_RESET = Signature(
+    "reset",
+    "int32_t (double *, double const *, double *)",
+    "int32(CPointer(float64), CPointer(float64), CPointer(float64))",
+    ctypes.CFUNCTYPE(c_int32, _DOUBLES, _DOUBLES, _DOUBLES),
+)
+BOX_STEP = Signature(
+    "step",
+    "int32_t (double *, double const *, int64_t, double *, double *)",
+    "int32(CPointer(float64), CPointer(float64), int64, CPointer(float64), CPointer(float64))",
+    ctypes.CFUNCTYPE(c_int32, _DOUBLES, _DOUBLES, c_int64, _DOUBLES, _DOUBLES),
 )
 RULE = Signature(
     "a rule",

@@ -2,15 +2,40 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab._typing import Bools
+from pyrltab._typing import Bools, Floats
 from pyrltab.models import inputs
 from pyrltab.models.labels import MAX_LABELS, Labels
 
 ANY_STATES = 'an agent with states="any" needs no list of states, and keeps a row for each one that it meets'
+USE_FEATURES = "give the agent features=rl.features.Tiles()"
+
+
+class Box(NamedTuple):
+    """The range of each number in an observation. A bound is infinite where there is none."""
+
+    low: Floats
+    high: Floats
+
+
+def box_of(space: Any) -> Box:
+    """Of a Gymnasium `Box`. Environments also write "no bound" as the largest number of a wide type."""
+    largest = 1e30 if space.low.dtype.kind == "f" else 2**31 - 2
+    low, high = (bounds.ravel().astype(np.float64) for bounds in (space.low, space.high))
+    return Box(
+        np.where(space.bounded_below.ravel() & (np.abs(low) < largest), low, -np.inf),
+        np.where(space.bounded_above.ravel() & (np.abs(high) < largest), high, np.inf),
+    )
+
+
+def checked_box(low: Any, high: Any) -> Box:
+    box = Box(*(inputs.floats(name, given).ravel().copy() for name, given in (("low", low), ("high", high))))
+    if not (len(box.low) == len(box.high) > 0 and (box.low <= box.high).all()):
+        raise ValueError(f"low and high must bound each number of an observation, not {low!r} and {high!r}")
+    return box
 
 
 def observation_labels(space: Any) -> Labels:
@@ -42,7 +67,7 @@ def space_labels(space: Any, role: str) -> Labels:
         bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
         return Labels.product(*(range(low, high + 1) for low, high in bounds))
     can_bin = role == "observation" and isinstance(space, spaces.Box)
-    advice = "; bin it with rl.Discretize(env, bins=...)" if can_bin else ""
+    advice = f"; {USE_FEATURES}, or bin it with rl.Discretize(env, bins=...)" if can_bin else ""
     raise ValueError(f"the {role} space {space} is not discrete{advice}")
 
 

@@ -65,7 +65,9 @@ def solve_average(
     if is_behind.any():
         # A state that is sure to get to the best, however slowly, has that gain too.
         tops = classes.members[gain[classes.members] >= gain[best] - 10 * SAME_GAIN * scale]
-        is_stuck = is_behind & (sure_to_end(model, tops, np.ones(model.n_choices, np.bool_))[1][: mdp.n_states] < 0)
+        is_stuck = is_behind & (
+            sure_to_end(model, tops, np.ones(model.n_choices, np.bool_))[1][: mdp.n_states] < 0
+        )
         if not is_stuck.any():
             raise _too_slow(solution)
         worst = int(np.where(is_stuck, gain[: mdp.n_states], np.inf).argmin())

@@ -15,7 +15,7 @@ def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
     view, starts = View(mdp, ThreadPool()), np.flatnonzero(mdp.start)
     chain, value = view.chain(policy), np.empty(1)
     if mdp._junction is not None:
-        return view.start_value(_best_values(view, chain, gamma, limit)[0])
+        return view.start_value(best_values(view, chain, gamma, limit)[0])
     scorer = _solvers.PolicyScorer(chain.rows, chain.one_each[:-1, None], starts, mdp.start[starts], gamma)
     scorer.score_within(np.zeros((1, mdp.n_states), np.int32), limit, value)
     return float(value[0])
@@ -24,7 +24,7 @@ def earned_within(mdp: MDP, policy: Floats, gamma: float, limit: int) -> float:
 def optimum_within(mdp: MDP, gamma: float, limit: int, minimize: bool = False) -> tuple[float, Floats]:
     """The best start value of a policy that may change with the step, and the first step's q by pair."""
     view = View(mdp, ThreadPool(), minimize)
-    v, later = _best_values(view, view.model, gamma, limit)
+    v, later = best_values(view, view.model, gamma, limit)
     q = view.model.choice_values(gamma, later)[: mdp._pairs.size]
     return view.start_value(view.signed(v)), view.signed(q)
 
@@ -33,10 +33,10 @@ def worst_within(mdp: MDP, allowed: Bools, limit: int) -> float:
     """The least undiscounted start value of a policy that keeps to the (S, A) pairs `allowed`."""
     view = View(mdp, ThreadPool(), minimize=True)
     model = view.model.only(np.flatnonzero(view.by_choice(allowed)))
-    return -view.start_value(_best_values(view, model, 1, limit)[0])
+    return -view.start_value(best_values(view, model, 1, limit)[0])
 
 
-def _best_values(view: View, model: Model, gamma: float, limit: int) -> tuple[Floats, Floats]:
+def best_values(view: View, model: Model, gamma: float, limit: int) -> tuple[Floats, Floats]:
     """At the first step, and after it."""
     v, later, greedy = model.zeros(), model.zeros(), np.empty(model.n_states, np.int64)
     for _ in range(limit):

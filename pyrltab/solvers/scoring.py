@@ -1,6 +1,5 @@
 """The start values of very many deterministic policies, for scoring the runs of a sweep."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from pyrltab._typing import Floats, Ints
 from pyrltab.models import inputs
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers.chains import chain_values
-from pyrltab.solvers.horizon import values_within
+from pyrltab.solvers.limits import best_values
+from pyrltab.solvers.model import Model
 from pyrltab.solvers.threads import ThreadPool
 from pyrltab.solvers.view import View
 
@@ -51,6 +51,36 @@ def start_values(mdp: MDP, policies: Any, gamma: float, horizon: int | None = No
 def _general(view: View, actions: Ints, gamma: float, horizon: int | None) -> float:
     """Any legal action will do where none is read."""
     chain = view.model.chain(np.maximum(view.choices(actions), view.model.first_choice[:-1]))
+    return _of_chain(view, chain, gamma, horizon)
+
+
+def _of_chain(view: View, chain: Model, gamma: float, horizon: int | None) -> float:
     if horizon is not None:
-        return view.start_value(values_within(view, gamma, itertools.repeat(chain, horizon))[0])
+        return view.start_value(best_values(view, chain, gamma, horizon)[0])
     return view.start_value(chain_values(*view.timeless(chain, gamma)))
+
+
+def mixed_start_values(mdp: MDP, policies: Floats, gamma: float, horizon: int | None = None) -> Floats:
+    """The same for (N, S, A) probabilities. Their chains are solved side by side, as one."""
+    view = View(mdp, ThreadPool())
+    if mdp._junction is not None:
+        chains = (view.model.mixture(view.by_choice(policy)) for policy in policies)
+        return np.array([_of_chain(view, chain, gamma, horizon) for chain in chains])
+    model, count = view.model, len(policies)
+    copies = np.arange(count)[:, None]
+    target = np.where(
+        model.target == model.n_states, count * model.n_states, model.target + copies * model.n_states
+    )
+    whole = Model(
+        np.append(model.first_choice[:-1] + copies * model.n_choices, count * model.n_choices),
+        np.append(model.first_outcome[:-1] + copies * model.n_outcomes, count * model.n_outcomes),
+        target.ravel().astype(np.int32),
+        np.tile(model.weight, count),
+        np.tile(model.reward, count),
+        model.pool,
+    )
+    chain = whole.mixture(policies.reshape(count, -1)[:, mdp._pairs.places()].ravel())
+    v = chain_values(chain, gamma) if horizon is None else best_values(view, chain, gamma, horizon)[0]
+    starts = np.flatnonzero(mdp.start)
+    values: Floats = (v[:-1].reshape(count, -1)[:, starts] * mdp.start[starts]).sum(axis=1)
+    return values

@@ -12,6 +12,8 @@ import numpy as np
 from pyrltab._typing import Ints
 from pyrltab.agents.control import QLearning
 from pyrltab.agents.state import AgentState
+from pyrltab.envs.classic_control import ControlTask
+from pyrltab.features import Polynomial
 from pyrltab.io import archive
 from pyrltab.models.definitions import definition
 from pyrltab.models.mdp import MDP
@@ -23,6 +25,11 @@ from pyrltab.sweeps.statistics import Subtree
 
 KIND = "sweep checkpoint"
 PROBE_STEPS = 500
+WALKERS: dict[str, dict[str, Any]] = {
+    "indices": {},
+    "values": {"states": "any"},
+    "numbers": {"features": Polynomial(0, low=0, high=1)},
+}
 ALIASES = {"behaviour": "environment", "terminal states": "environment"}
 WRITING_SHARE = 0.05  # of a sweep's time
 
@@ -116,6 +123,9 @@ class Checkpoint:
         env = source.env
         if isinstance(env, MDP):  # tables that are drawn are compared run by run
             return _digest([True, env.fingerprint] if source.draw is None else [False])
+        if isinstance(env, ControlTask) and source.draw is None:
+            name, box, *rest = env._arguments
+            return _digest([name, *box, *rest])
         if self._key is not None:
             return _digest([len(env.states), len(env.actions)])
         return _defined("environment", (source.draw, source.given))
@@ -137,10 +147,13 @@ class Checkpoint:
             return None
         for _ in range(2):
             with nullcontext(source.env) if source.lend is None else source.lend(seed) as env:
-                walker = QLearning(gamma=0, epsilon=1, seed=0, states="any" if source.grows else None)
+                walker = QLearning(gamma=0, epsilon=1, seed=0, **WALKERS[source.observes])
                 log = walker.learn(env, steps=PROBE_STEPS, record=True).experience
                 assert log is not None
-                walks.add(_digest([log.state, log.reward, log.next_state, log.terminated, log.truncated]))
+                seen = [list(log.states)] if walker.states is None else []
+                walks.add(
+                    _digest([log.state, log.reward, log.next_state, log.terminated, log.truncated, *seen])
+                )
                 with suppress(ValueError):
                     self._meta["environment"].append(self._environments())
         return walks.pop() if len(walks) == 1 else None  # one that ignores its seed never repeats a walk
@@ -184,6 +197,8 @@ def _identity(runner: SweepRunner, runs: int) -> dict[str, Any]:
             ]
             if agent.grows:
                 agents += [agent.initial, list(template.sized().states)]
+            if (features := template.sized().features) is not None:
+                agents += [features._identity()]
             if (rule := agent.user_rule) is not None:
                 agents += [rule.tables]
     spec = runner.spec

@@ -14,7 +14,7 @@ from pyrltab._checks import whole
 from pyrltab._optional import require_gymnasium
 from pyrltab._typing import Bools
 from pyrltab.agents.base import Agent
-from pyrltab.agents.spec import AgentSpec
+from pyrltab.agents.spec import AgentSpec, Observes
 from pyrltab.agents.subclasses import refuse_overrides
 from pyrltab.sweeps.spec import parameters_of
 
@@ -36,7 +36,7 @@ class Task(NamedTuple):
     labels: dict[str, Any]
     env: Any
     draw: Draw | None
-    grows: bool
+    observes: Observes
     agents: Iterator[tuple[dict[str, Any], AgentSpec]]
 
 
@@ -142,13 +142,13 @@ class Grid:
         return flags
 
     def tasks(self) -> Iterator[Task]:
-        """Agents whose tables grow see an environment in another way, so they have a task of their own."""
+        """Agents that observe an environment in another way have a task of their own."""
         numbers = itertools.count()
         for place, env, keywords in self._variants(ENV_AXIS, self._envs):
             with blaming(self._labels(place)):
                 made, draw = _environment(env, keywords)
-            for grows, alike in itertools.groupby(self._specs(place), lambda entry: entry[1].grows):
-                yield Task(self._labels(place), made, draw, grows, self._numbered(alike, numbers))
+            for observes, alike in itertools.groupby(self._specs(place), lambda entry: entry[1].observes):
+                yield Task(self._labels(place), made, draw, observes, self._numbered(alike, numbers))
 
     def _specs(self, env_place: dict[str, int]) -> Iterator[tuple[dict[str, int], AgentSpec]]:
         for place, template, keywords in self._variants(AGENT_AXIS, self._agents):
@@ -191,7 +191,11 @@ def _named(axis: str, given: Any) -> dict[Any, Any]:
 
 def _hyperparameters(agent: Agent) -> list[str]:
     fixed = ("seed", "n_states", "n_actions", "states", "max_states")
-    return [name for name in dict.fromkeys([*agent._core.spec.options, *agent._tunable]) if name not in fixed]
+    return [
+        name
+        for name in dict.fromkeys([*agent._core.spec.options, *agent._tunable, "features"])
+        if name not in fixed
+    ]
 
 
 def _makes_environments(env: Any) -> bool:

@@ -19,7 +19,7 @@ from pyrltab.sweeps.statistics import BiasVariance, Summary
 
 COSTS = frozenset(("length", "rms_error", "regret"))  # lower is better
 FLOWS = NEED_TOTALS["steps"] | NEED_TOTALS["episodes"]  # measured on steps, and not on the table
-DISCOUNTED = frozenset(("rms_error", "policy_value", "regret"))  # gamma sets their scale
+DISCOUNTED = frozenset(("rms_error", "value_error", "policy_value", "regret"))  # gamma sets their scale
 
 
 class Failure(NamedTuple):

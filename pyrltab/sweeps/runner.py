@@ -15,11 +15,11 @@ from pyrltab._typing import Array, Ints
 from pyrltab.agents import faults
 from pyrltab.agents.binding import Environment, environment
 from pyrltab.agents.learning import pace_for
-from pyrltab.agents.spec import AgentSpec
+from pyrltab.agents.spec import AgentSpec, Observes
 from pyrltab.agents.state import AgentState
 from pyrltab.models.adapt import Stepped, as_mdp
 from pyrltab.models.mdp import MDP
-from pyrltab.solvers import start_values
+from pyrltab.solvers.scoring import mixed_start_values, start_values
 from pyrltab.sweeps.grid import Draw
 from pyrltab.sweeps.settings import Lender, Setting, make_setting, scoring_horizon, settings_like
 from pyrltab.sweeps.spec import POLICY_METRICS, SweepSpec, curve_key
@@ -59,8 +59,8 @@ class ChunkResult(NamedTuple):
 class EnvSource:
     """An environment and its settings. If `draw` gives each run its own, `env` is the first's."""
 
-    def __init__(self, env: Any, draw: Draw | None, grows: bool, first_setting: int) -> None:
-        self.env, self.draw, self.grows = environment(env, grows), draw, grows
+    def __init__(self, env: Any, draw: Draw | None, observes: Observes, first_setting: int) -> None:
+        self.env, self.draw, self.observes = environment(env, observes), draw, observes
         self.settings = range(first_setting, first_setting)
         self.lend = self.lender(self.env, draw is None)
         self.truths: dict[Any, Any] = {}
@@ -75,7 +75,7 @@ class EnvSource:
 
     def drawn(self, seed: int) -> Environment:
         assert self.draw is not None
-        return environment(self.draw(seed), self.grows)
+        return environment(self.draw(seed), self.observes)
 
     def lender(self, env: Environment, is_shared: bool) -> Lender | None:
         """Lends a stepped one to one job at a time. One that `is_shared` has not had the run's seed."""
@@ -123,8 +123,8 @@ class SweepRunner:
             for agent in agents:
                 self.add(agent)
 
-    def add_source(self, env: Any, draw: Draw | None, grows: bool) -> None:
-        self.sources.append(EnvSource(env, draw, grows, len(self.settings)))
+    def add_source(self, env: Any, draw: Draw | None, observes: Observes) -> None:
+        self.sources.append(EnvSource(env, draw, observes, len(self.settings)))
 
     def add(self, agent: AgentSpec) -> None:
         """The next setting, in the latest environment, once it is known that it can run there."""
@@ -145,7 +145,7 @@ class SweepRunner:
             (
                 source.given,
                 source.draw,
-                source.grows,
+                source.observes,
                 [self.settings[at].template.spec for at in source.settings],
             )
             for source in self.sources
@@ -239,7 +239,9 @@ def run_jobs(repeats: Repeats, seeds: Ints, spec: SweepSpec, report: Report) -> 
     outputs: Outputs = {metric: np.empty((jobs, points)) for metric in spec.metrics if metric not in own}
     outputs.update(steps=np.zeros(jobs, np.int64), faults=np.zeros((jobs, 2), np.int64))
     outputs["in_lanes"] = np.zeros(jobs, np.bool_)
-    if POLICY_METRICS & outputs.keys():
+    if POLICY_METRICS & outputs.keys() and first.template.spec.is_stochastic:
+        outputs["probabilities"] = np.zeros((jobs, points, *first.template.shape))
+    elif POLICY_METRICS & outputs.keys():
         outputs["policies"] = np.zeros((jobs, points, first.template.shape[0]), np.int32)
     if own:
         outputs["measured"] = np.empty((jobs, points, len(own)))
@@ -248,7 +250,7 @@ def run_jobs(repeats: Repeats, seeds: Ints, spec: SweepSpec, report: Report) -> 
     if spec.needs_totals:
         outputs["totals"] = np.zeros((jobs, 5))
     if spec.keep_tables:
-        outputs["tables"] = np.empty((jobs, *first.template.arrays["values"].shape))
+        outputs["tables"] = np.empty((jobs, first.template.learned_size))
     seeds = seeds.astype(np.uint64)
 
     if isinstance(first.binding.env, Stepped):
@@ -266,7 +268,9 @@ def run_jobs(repeats: Repeats, seeds: Ints, spec: SweepSpec, report: Report) -> 
         _run(first, templates, seeds, spec, outputs, report)
 
     outputs["diverged"] = outputs.pop("faults")[:, 0] != 0
-    if "policies" in outputs:
+    if spec.keep_tables:
+        outputs["tables"] = first.template.shown(outputs["tables"])
+    if POLICY_METRICS & outputs.keys():
         _score_policies(repeats, outputs, report)
     for name, curves in zip(
         own, np.moveaxis(outputs.pop("measured"), 2, 0).copy() if own else (), strict=True
@@ -312,14 +316,14 @@ def _run(
 
 
 def _score_policies(repeats: Repeats, outputs: Outputs, report: Report) -> None:
-    policies, stop = outputs.pop("policies"), 0
+    policies, stop = outputs.pop("policies" if "policies" in outputs else "probabilities"), 0
     values = np.full(policies.shape[:2], np.nan)
     for setting, count in repeats:
         start, stop = stop, stop + count
         jobs = start + np.flatnonzero(~outputs["diverged"][start:stop])
         if not len(jobs):
             continue
-        rows = policies[jobs].reshape(-1, policies.shape[2])
+        rows = policies[jobs].reshape(-1, *policies.shape[2:])
         values[jobs] = _start_values(setting, rows, report).reshape(len(jobs), -1)
         if "regret" in outputs:
             outputs["regret"][jobs] = np.maximum((setting.truth.start_value or 0.0) - values[jobs], 0)
@@ -333,7 +337,8 @@ def _start_values(setting: Setting, policies: Array, report: Report) -> Array:
     horizon = scoring_horizon(gamma, setting.binding.limit)
     pace, first, parts = Pace(len(mdp._rows.probability)), 0, []
     while first < len(policies):
-        parts.append(start_values(mdp, policies[first : first + pace.steps], gamma, horizon))
+        score = start_values if policies.ndim == 2 else mixed_start_values
+        parts.append(score(mdp, policies[first : first + pace.steps], gamma, horizon))
         first += pace.steps
         pace.lap()
         report(0)

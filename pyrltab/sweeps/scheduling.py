@@ -43,14 +43,14 @@ def layout(runner: SweepRunner) -> dict[str, tuple[tuple[int, ...], type]]:
             ((len(runner.spec.edges) - 1,), np.float64),
         )
     if runner.spec.keep_tables:
-        shapes = {setting.template.arrays["values"].shape for setting in runner.settings}
-        if any(source.grows for source in runner.sources):
+        shapes = {setting.shown_shape for setting in runner.settings}
+        if any(source.observes == "values" for source in runner.sources):
             raise ValueError(
                 'keep_tables needs the same states in every run, and with states="any" each meets its own; '
                 "measure the table with a metric of your own"
             )
         if len({shape[0] for shape in shapes}) > 1 or len({shape[1:] for shape in shapes} - {()}) > 1:
-            raise ValueError("keep_tables needs environments of one size; sweep them apart")
+            raise ValueError("keep_tables needs environments or features of one size; sweep them apart")
         if len(shapes) > 1:
             raise ValueError("keep_tables cannot mix state values with action values; sweep them apart")
         kept["tables"] = shapes.pop(), np.float64

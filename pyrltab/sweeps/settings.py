@@ -12,12 +12,13 @@ from pyrltab._checks import MAX_COUNT
 from pyrltab._engine import MOST_LANE_ACTIONS, RunTemplate
 from pyrltab._typing import Floats
 from pyrltab.agents.binding import EnvBinding, Environment, require_an_end
-from pyrltab.agents.learning import enter
+from pyrltab.agents.learning import enter, require_a_policy
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.agents.state import AgentState
 from pyrltab.models.adapt import Stepped, as_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import evaluate, solve
+from pyrltab.solvers.fixed_points import time_shares
 from pyrltab.solvers.limits import optimum_within, worst_within
 from pyrltab.sweeps.spec import TABLE_METRICS, SweepSpec
 
@@ -32,6 +33,7 @@ class Truth(NamedTuple):
     values: Floats | None = None
     start_value: float | None = None
     optimal: Floats | None = None  # (S, A): 1 for an optimal action
+    shares: Floats | None = None  # of the steps that are taken in each state
 
 
 class Setting(NamedTuple):
@@ -47,20 +49,26 @@ class Setting(NamedTuple):
         rule = self.template.spec.user_rule
         return isinstance(self.binding.env, Stepped) or (rule is not None and rule.runs_in_python)
 
+    @property
+    def shown_shape(self) -> tuple[int, ...]:
+        """Of what `keep_tables` keeps of a run."""
+        return tuple(self.template.shown(np.empty((0, self.template.learned_size))).shape[1:])
+
     def run_template(self, spec: SweepSpec) -> RunTemplate:
         """The engine's view. A simulator's memory belongs to one of these, so each thread needs its own."""
-        env, scored, exact, start, measure = self.binding.given, None, None, None, None
-        if "rms_error" in spec.metrics or "estimate" in spec.metrics:
+        env, scored, exact, start, shares, measure = self.binding.given, None, None, None, None, None
+        if {"rms_error", "value_error", "estimate"}.intersection(spec.metrics):
             mdp = as_mdp(env)
             scored = np.flatnonzero(mdp.reachable & ~mdp.terminal).astype(np.int32)
             start = mdp.start[scored]
             exact = np.zeros(len(scored)) if self.truth.values is None else self.truth.values[scored]
+            shares = None if self.truth.shares is None else self.truth.shares[scored]
         if spec.own_metrics is not None:
             measure = partial(
                 spec.own_metrics.measure, env.env if isinstance(env, Stepped) else env, self.template
             )
         world = self.binding.world(self.template)
-        return RunTemplate(self.template, world, self.truth.optimal, scored, exact, start, measure)
+        return RunTemplate(self.template, world, self.truth.optimal, scored, exact, start, shares, measure)
 
 
 def scoring_horizon(gamma: float, limit: int | None) -> int | None:
@@ -74,18 +82,32 @@ def make_setting(agent: AgentSpec, env: Environment, spec: SweepSpec, truths: di
         spec.own_metrics.require_states()
     template = AgentState(agent, 0)
     binding = enter(template, env, spec.max_steps, must_end=spec.by_episodes)
+    if spec.stable_steps:
+        require_a_policy(template)
     truth = _truth(template, binding, spec.metrics, truths)
     shapes = tuple(
         (key, array.shape) for key, array in template.arrays.items() if not agent.fields[key].length
     )
     code = id(agent.user_rule), *map(type, agent.user_params.values())
-    key: tuple[Any, ...] = (agent.rule_name, code, shapes, None if isinstance(env, MDP) else id(env))
+    key: tuple[Any, ...] = (
+        agent.rule_name,
+        code,
+        shapes,
+        _layout(template),
+        None if isinstance(env, MDP) else id(env),
+    )
     in_lanes = not spec.stable_steps and _fits_lanes(agent, binding)
     if in_lanes and isinstance(binding.env, MDP):
         _hide_illegal_values(template)
         schedules = [each if each.clock != "never" else None for each in (agent.alpha, agent.explore)]
         key += (agent.explorer_name, *schedules, binding.env._table.layout)
     return Setting(template, binding, truth, key, in_lanes)
+
+
+def _layout(template: AgentState) -> Any:
+    """Weights of one shape may still be laid out in two ways."""
+    features = template.sized().features
+    return features is not None and features._is_dense, template.shape
 
 
 def settings_like(firsts: list[Setting], env: Environment, spec: SweepSpec) -> list[Setting]:
@@ -157,8 +179,12 @@ def _truth(
             f"the metric {min(wanted)!r} needs a table environment, whose exact answer is known{also}"
         )
     is_control = template.spec.is_control
-    if not is_control and (unfit := wanted - {"estimate", "rms_error"}):
+    if not is_control and (unfit := wanted - {"estimate", "rms_error", "value_error"}):
         raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {template.spec.name}")
+    if is_control and "value_error" in wanted:
+        raise ValueError(
+            "the metric 'value_error' weighs states by a fixed policy; for control, use 'rms_error'"
+        )
     if not template.spec.rule.discounted and (unfit := wanted - {"estimate"}):
         raise ValueError(f"the metric {min(unfit)!r} needs a gamma; judge {template.spec.name} by 'reward'")
     if wanted <= {"estimate", "policy_value"}:
@@ -168,7 +194,7 @@ def _truth(
     key = (id(env), template.spec.gamma, horizon, None if policy is None else policy.tobytes())
     if key not in truths:
         # Agents look past a time limit, so their values are held against those without one.
-        is_needed = horizon is None or "rms_error" in wanted
+        is_needed = horizon is None or bool(wanted & {"rms_error", "value_error"})
         truth = _solved(env, template.spec.gamma, policy) if is_needed else Truth()
         if horizon is not None and wanted & {"regret", "optimal_action"}:
             best, q = optimum_within(env, 1, horizon)
@@ -185,6 +211,12 @@ def _truth(
             truth = Truth(truth.values, best, is_optimal.astype(np.float64))
         truths[key] = env, truth
     known: Truth = truths[key][1]
+    if "value_error" in wanted:
+        acting, limit = template.arrays.get("behavior", template.target_policy), binding.limit
+        visit = (id(env), "shares", limit, acting.tobytes())
+        if visit not in truths:
+            truths[visit] = env, time_shares(env, acting, None if limit == MAX_COUNT else limit)
+        known = known._replace(shares=truths[visit][1])
     return known if "optimal_action" in wanted else known._replace(optimal=None)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from pyrltab._checks import choice, flag, fresh_seed, time_limit, whole
 from pyrltab._resources import require_memory
 from pyrltab._typing import Floats, Ints, frozen
+from pyrltab.agents import weights
 
 METRICS = {
     "return": "return per episode",
@@ -18,6 +19,7 @@ METRICS = {
     "optimal_action": "share of optimal actions",
     "estimate": "estimated value of the start",
     "rms_error": "RMS error of the state values",
+    "value_error": "RMS error, weighted by time spent",
     "policy_value": "value of the greedy policy",
     "regret": "regret of the greedy policy",
 }
@@ -25,7 +27,7 @@ EPISODE_METRICS = frozenset(("return", "length"))
 # Bins of steps hold unequal numbers of episodes, and the reverse, so these means cannot be had from bins.
 NEED_TOTALS = {"steps": EPISODE_METRICS, "episodes": frozenset(("reward", "optimal_action"))}
 POLICY_METRICS = frozenset(("policy_value", "regret"))
-TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error"}
+TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error", "value_error"}
 DEFAULT_POINTS = {"episodes": 1000, "steps": 100}
 COLUMNS = ("run", "seed", "metric", "episodes", "steps")  # of `to_columns`, besides the axes
 
@@ -51,10 +53,14 @@ class OwnMetrics:
                     f"{name!r} a parameter called states, and find a row with states.index(state)"
                 )
 
-    def measure(self, env: Any, agent: Any, table: Floats) -> list[float]:
-        known = {"env": env, "states": agent.spaces.states}
+    def measure(self, env: Any, template: Any, run: Any) -> list[float]:
+        """`run` is the engine's copy of the template, as it now stands."""
+        known = {"env": env, "states": template.spaces.states}
+        if template.spec.is_linear and any("weights" in takes for takes in self._takes.values()):
+            known["weights"] = frozen(weights.shown(run.read("weights"), template.spec, template.spaces))
+        table = frozen(template.shown(run.read("learned")))
         with self._lock:
-            return [self._call(name, frozen(table), known) for name in self.functions]
+            return [self._call(name, table, known) for name in self.functions]
 
     def _call(self, name: str, table: Floats, known: dict[str, Any]) -> float:
         try:

@@ -103,7 +103,9 @@ def sweep(
     runner, first_seed = SweepRunner(spec, saved is not None), int(run_seeds(seed, 1)[0])
     for task in cases.tasks():
         with blaming(task.labels):
-            runner.add_source(task.env if task.draw is None else task.draw(first_seed), task.draw, task.grows)
+            runner.add_source(
+                task.env if task.draw is None else task.draw(first_seed), task.draw, task.observes
+            )
         if metrics is None and _is_continuing(runner.sources[-1].given, max_steps):
             runner.spec = spec = spec._replace(metrics=("reward", "return"))
         for labels, made in task.agents:

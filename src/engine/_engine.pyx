@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 
 from agent cimport (
-    DIVERGED, EPISODE_TOO_LONG, OUT_OF_MEMORY, SIMULATOR_FAILED, SIMULATOR_REWARD, SIMULATOR_STATE,
-    TRUNCATED_AVERAGE, TRUNCATED_LATE,
+    DIVERGED, EPISODE_TOO_LONG, OUT_OF_MEMORY, SIMULATOR_FAILED, SIMULATOR_OBSERVATION, SIMULATOR_REWARD,
+    SIMULATOR_STATE, TRUNCATED_AVERAGE, TRUNCATED_LATE,
 )
 from pyrltab.interface cimport (
     PYRLTAB_BAD_ACTION, PYRLTAB_BAD_REWARD, PYRLTAB_BAD_STATE, PYRLTAB_CANNOT_TRUNCATE,
@@ -48,6 +48,7 @@ FAULTS = {
     SIMULATOR_FAILED: "simulator failed",
     SIMULATOR_STATE: "simulator state",
     SIMULATOR_REWARD: "simulator reward",
+    SIMULATOR_OBSERVATION: "simulator observation",
 }
 cdef dict REFUSALS = {
     PYRLTAB_BAD_STATE: "state",
@@ -67,6 +68,10 @@ def supported_tiers():
 include "values/table.pxi"
 include "values/greedy.pxi"
 include "values/traces.pxi"
+include "values/features.pxi"
+include "values/observations.pxi"
+include "values/linear.pxi"
+include "values/linear_traces.pxi"
 include "values/reading.pxi"
 include "values/growing.pxi"
 include "explore/policy.pxi"

@@ -78,7 +78,9 @@ def test_tables_and_saved_models_are_environments(capsys, tmp_path):
     [
         (["cliff"], "cliff-walking"),
         (["missing.csv"], "missing.csv"),
-        (["CartPole-v1"], "Discretize"),
+        (["CartPole-v1"], "unbounded, so Tiles needs --low and --high"),
+        (["bandit", "--tiles", 4], "--tiles is for continuous observations"),
+        (["MountainCar-v0", "--agent", "dyna-q"], "cannot take features"),
         (["bandit", "--lam", 0.5], "takes no --lam"),
         (["bandit", "--alpha", 2], "alpha"),
         (["bandit", "--steps", 0], "--steps"),

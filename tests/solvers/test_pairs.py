@@ -150,7 +150,12 @@ def test_python_exits_cleanly_while_factors_are_held():
 
 def test_a_gain_that_takes_two_unlikely_steps_is_not_called_impossible():
     e = 1e-6
-    P = [[[1, 0, 0, 0], [0, 0, 1, 0]], [[0, 1, 0, 0]] * 2, [[1 - e, 0, 0, e], [1, 0, 0, 0]], [[1 - e, e, 0, 0], [1, 0, 0, 0]]]
+    P = [
+        [[1, 0, 0, 0], [0, 0, 1, 0]],
+        [[0, 1, 0, 0]] * 2,
+        [[1 - e, 0, 0, e], [1, 0, 0, 0]],
+        [[1 - e, e, 0, 0], [1, 0, 0, 0]],
+    ]
     with pytest.raises(rl.ConvergenceError, match="aeons"):
         rl.solve_average(rl.MDP.from_arrays(P, [[0, -1], [2, 2], [0, 0], [0, 0]], action_first=False))
 

@@ -21,8 +21,10 @@ cdef struct Outputs:
     double* rewards
     double* marks
     double* errors
+    double* weighted_errors
     double* estimates
     int32_t* policies
+    double* probabilities  # in place of policies, for a policy that is not greedy
     double* measured  # the user's own metrics, side by side
     double* tables
     double* totals  # five to a job; see Totals in pyrltab/sweeps/statistics.py
@@ -66,7 +68,7 @@ cdef class Batch:
             self.setups[job] = &template.setup
         self.bind_outputs(outputs, &first.core.agent)
 
-    cdef bind_outputs(self, dict arrays, const Agent* agent):
+    cdef bind_outputs(self, dict arrays, Agent* agent):
         cdef int64_t points = self.n_jobs * self.n_points
         self.arrays = arrays
         self.n_measured = arrays["measured"].shape[2] if "measured" in arrays else 0
@@ -76,10 +78,12 @@ cdef class Batch:
             <double*>address_of(arrays.get("reward"), 8 * points),
             <double*>address_of(arrays.get("optimal_action"), 8 * points),
             <double*>address_of(arrays.get("rms_error"), 8 * points),
+            <double*>address_of(arrays.get("value_error"), 8 * points),
             <double*>address_of(arrays.get("estimate"), 8 * points),
             <int32_t*>address_of(arrays.get("policies"), 4 * points * agent.n_states),
+            <double*>address_of(arrays.get("probabilities"), 8 * points * count_cells(agent)),
             <double*>address_of(arrays.get("measured"), 8 * points * self.n_measured),
-            <double*>address_of(arrays.get("tables"), 8 * self.n_jobs * count_cells(agent)),
+            <double*>address_of(arrays.get("tables"), 8 * self.n_jobs * count_learned(agent)),
             <double*>address_of(arrays.get("totals"), 40 * self.n_jobs),
             <int64_t*>address_of(arrays["steps"], 8 * self.n_jobs),
             <uint8_t*>address_of(arrays.get("stopped"), self.n_jobs),
@@ -120,7 +124,7 @@ cdef class Batch:
         self.cells_handled = 0
         self.lane_batch = LaneBatch(
             &self.runs[0], self.n_runs, self.fewest_in_lanes, <void*>self, settle_step, close_point,
-            out.errors != NULL or out.estimates != NULL or out.policies != NULL or out.measured != NULL,
+            scores_values(out) or out.policies != NULL or out.probabilities != NULL or out.measured != NULL,
         )
         if self.run_lanes != NULL and self.n_runs >= self.fewest_in_lanes:
             self.run_lanes(&self.lane_batch, max(steps // self.n_runs, 1))
@@ -164,7 +168,7 @@ cdef class Batch:
         cdef const Setup* setup = self.setups[self.next_job]
         if run.agent != setup.template:
             copy_template(run.agent, setup, self.run_lanes == NULL)
-            self.count_work(count_cells(run.agent))
+            self.count_work(count_learned(run.agent))
         restart(run.agent, self.seeds[self.next_job])
         self.world.prepare()
         self.stability = watch_policy(run.agent, self.stability.span)
@@ -211,7 +215,7 @@ cdef class Batch:
         self.outputs.faults[2 * run.job] = agent.fault
         self.outputs.faults[2 * run.job + 1] = agent.fault_detail
         if self.outputs.tables != NULL:
-            read_table(agent, 0, agent.n_states, self.outputs.tables + run.job * count_cells(agent))
+            read_learned(agent, self.outputs.tables + run.job * count_learned(agent))
         if agent.fault > DIVERGED:  # every run would meet it, so the caller raises
             self.next_job = self.n_jobs
         return self.take_job(run)
@@ -251,10 +255,12 @@ cdef class Batch:
     cdef void score_table(self, Run* run, int64_t at) noexcept nogil:
         cdef const Outputs* out = &self.outputs
         cdef Agent* agent = run.agent
-        if out.errors != NULL or out.estimates != NULL:
+        if scores_values(out):
             score(agent, self.setups[run.job], out, at)
         if out.policies != NULL:
             read_policy(agent, 0, agent.n_states, out.policies + at * agent.n_states)
+        if out.probabilities != NULL:
+            read_all_probabilities(agent, out.probabilities + at * count_cells(agent))
         if out.measured != NULL:
             self.measure(run, out.measured + at * self.n_measured)
         self.count_work(count_cells(agent))
@@ -262,7 +268,9 @@ cdef class Batch:
     cdef void repeat_scores(self, const Agent* agent, int64_t at) noexcept nogil:
         cdef const Outputs* out = &self.outputs
         repeat_row(out.errors, at, 8)
+        repeat_row(out.weighted_errors, at, 8)
         repeat_row(out.estimates, at, 8)
+        repeat_row(out.probabilities, at, 8 * count_cells(agent))
         repeat_row(out.policies, at, 4 * agent.n_states)
         repeat_row(out.measured, at, 8 * self.n_measured)
 
@@ -270,7 +278,7 @@ cdef class Batch:
         if self.error is None:
             try:
                 template = <RunTemplate>self.templates[run.job]
-                for index, value in enumerate(template.measure((<Core>run.agent.owner).read("table"))):
+                for index, value in enumerate(template.measure(<Core>run.agent.owner)):
                     out[index] = value
             except BaseException as error:
                 self.error = error
@@ -283,15 +291,24 @@ cdef inline void repeat_row(void* rows, int64_t at, int64_t n_bytes) noexcept no
         memcpy(<char*>rows + at * n_bytes, <char*>rows + (at - 1) * n_bytes, n_bytes)
 
 
+cdef inline bint scores_values(const Outputs* out) noexcept nogil:
+    return out.errors != NULL or out.weighted_errors != NULL or out.estimates != NULL
+
+
 cdef inline void score(Agent* agent, const Setup* setup, const Outputs* out, int64_t at) noexcept nogil:
-    cdef double value, squares = 0.0, estimate = 0.0
+    cdef double value, square, squares = 0.0, weighted = 0.0, estimate = 0.0
     cdef int64_t index
     for index in range(setup.n_scored):
         value = state_estimate(agent, setup.scored[index])
-        squares += (value - setup.exact[index]) * (value - setup.exact[index])
+        square = (value - setup.exact[index]) * (value - setup.exact[index])
+        squares += square
+        if setup.shares != NULL and setup.shares[index] != 0.0:
+            weighted += setup.shares[index] * square
         estimate += setup.start[index] * value
     if out.errors != NULL:
         out.errors[at] = sqrt(squares / setup.n_scored)
+    if out.weighted_errors != NULL:
+        out.weighted_errors[at] = sqrt(weighted)
     if out.estimates != NULL:
         out.estimates[at] = estimate
 

@@ -1,6 +1,7 @@
 # The driver that acts in a table or a simulator.
 
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, Stream
 from portable cimport prefetch, rarely
@@ -21,6 +22,7 @@ cdef void watch(const Task* task, const Step* step) noexcept nogil:
     """Note a step for the caller, before the agent learns from it."""
     cdef Agent* agent = task.run.agent
     cdef LogColumns* rows = task.recording
+    cdef int64_t dims
     if task.run.marks != NULL:
         task.run.tally.marks += task.run.marks[pair_of(agent, step.state, step.action)]
     if rows != NULL:
@@ -31,6 +33,10 @@ cdef void watch(const Task* task, const Step* step) noexcept nogil:
         rows.terminated[rows.size] = step.terminated
         rows.truncated[rows.size] = step.truncated and not step.terminated
         rows.behavior[rows.size] = step.behavior
+        if agent.is_continuous:
+            dims = agent.linear.map.dims
+            memcpy(rows.points + 2 * rows.size * dims, coordinates_of(agent, step.state), 8 * dims)
+            memcpy(rows.points + (2 * rows.size + 1) * dims, coordinates_of(agent, step.next_state), 8 * dims)
         rows.size += 1
 
 
@@ -75,7 +81,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
         step.state = agent.state
         if step.state == NO_STATE:
             if simulated:
-                step.state = start_simulator(agent, task.simulator, &world)
+                step.state = start_simulator(rule, agent, task.simulator, &world)
                 if step.state == NO_STATE:
                     break
             else:
@@ -94,7 +100,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
                 step.behavior = acting_probability(agent.rule, agent, step.state, step.action)
             if not simulated:
                 step_table(sampler, pair_of(agent, step.state, step.action), &world, &step)
-            elif not step_simulator(agent, task.simulator, &world, &step, &truncated):
+            elif not step_simulator(rule, agent, task.simulator, &world, &step, &truncated):
                 failed = True
                 break
             step.truncated = truncated | (left == left_at_limit)

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from agent cimport NO_FAULT, Agent, Greedy, Rule, Step, is_one_step, reads_top
+from agent cimport NO_FAULT, WEIGHTS, Agent, Greedy, Rule, Step, is_one_step, reads_top
 from portable cimport prefetch, rarely
 
 
@@ -14,6 +14,7 @@ cdef struct LogColumns:
     uint8_t* terminated
     uint8_t* truncated
     double* behavior  # may be NULL in a log
+    double* points  # for a continuous agent: those of the log's states, or in a recording two to a row
     int64_t size
 
 
@@ -26,6 +27,7 @@ cdef LogColumns log_columns(object columns, int64_t size) except *:
         <uint8_t*>address_of(columns.terminated, size),
         <uint8_t*>address_of(columns.truncated, size),
         <double*>address_of(columns.behavior_probability, 8 * size),
+        <double*>start_of(columns.points),
         size,
     )
 
@@ -40,9 +42,9 @@ cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogi
 cdef inline void replay_by(
     Rule rule, Agent* agent, LogColumns log, int64_t first, int64_t stop
 ) noexcept nogil:
-    cdef int64_t row
+    cdef int64_t row, dims
     cdef Step step
-    cdef bint outgrows_cache = count_cells(agent) > 1 << 16
+    cdef bint outgrows_cache = count_cells(agent) > 1 << 16 and agent.storage != WEIGHTS
     for row in range(first, stop):
         if rarely(outgrows_cache):
             prefetch_state(agent, log.next_state[min(row + 16, stop - 1)])
@@ -50,6 +52,10 @@ cdef inline void replay_by(
             log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
             log.truncated[row] != 0, 0.0 if log.behavior == NULL else log.behavior[row],
         )
+        if observes(rule, agent):
+            dims = agent.linear.map.dims
+            step.state = state_showing(agent, log.points + step.state * dims)
+            step.next_state = state_after(agent, step.state, log.points + step.next_state * dims)
         learn_row(rule, agent, &step)
         if rarely(agent.fault != NO_FAULT):
             break

@@ -16,7 +16,7 @@ cdef struct Stability:
     uint64_t seen
 
 
-cdef inline uint64_t policy_stamp(const Agent* agent) noexcept nogil:
+cdef inline uint64_t policy_stamp(Agent* agent) noexcept nogil:
     """Summaries count each change. Without them a hash of the policy misses one that was undone."""
     cdef uint64_t stamp = agent.n_states
     cdef int64_t state
@@ -28,7 +28,7 @@ cdef inline uint64_t policy_stamp(const Agent* agent) noexcept nogil:
     return stamp
 
 
-cdef inline Stability watch_policy(const Agent* agent, int64_t span) noexcept nogil:
+cdef inline Stability watch_policy(Agent* agent, int64_t span) noexcept nogil:
     if span == 0:
         return Stability(0, ENDLESS, 0, 0)
     return Stability(span, max(span // STABILITY_LOOKS, 1), 0, policy_stamp(agent))
@@ -38,7 +38,7 @@ cdef inline int64_t steps_to_next_look(const Stability* stability, int64_t steps
     return stability.every - steps % stability.every
 
 
-cdef bint is_stable(Stability* stability, const Agent* agent, int64_t steps) noexcept nogil:
+cdef bint is_stable(Stability* stability, Agent* agent, int64_t steps) noexcept nogil:
     """`steps` have been taken since the watch began."""
     if stability.span == 0 or steps % stability.every != 0:
         return False

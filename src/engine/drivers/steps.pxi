@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, reads_probability
+from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, reads_probability, uses_linear
 from portable cimport rarely
 from schedule cimport BY_EPISODE, BY_STEP
 from schedule_state cimport advance
@@ -16,6 +16,8 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
         return observe_by_own_rule(agent, step)
     if not reserve_by(rule, agent):
         return False
+    if uses_linear(rule):
+        note_step(agent, step)
     if reads_probability(rule):
         rated = step[0]
         if agent.needs_probability and step.behavior == 0.0:

@@ -20,7 +20,7 @@ from streams cimport draw
 
 
 cdef inline bint is_state(const Agent* agent, int64_t state) noexcept nogil:
-    return <uint64_t>state < <uint64_t>agent.n_states
+    return <uint64_t>state < <uint64_t>agent.n_states or (agent.is_continuous and state != NO_STATE)
 
 
 cdef inline int64_t checked_action(Agent* agent, int64_t state) noexcept nogil:
@@ -67,11 +67,20 @@ cdef inline int32_t take_fault_code(Agent* agent) noexcept nogil:
     return PYRLTAB_DIVERGED if fault == DIVERGED else PYRLTAB_OUT_OF_MEMORY
 
 
+cdef inline int32_t checked_update(Agent* agent, const Step* step) noexcept nogil:
+    cdef int32_t code = objection(agent, step)
+    if code != 0:
+        return code
+    agent.in_world = False
+    learn_given_row(agent, step)
+    return take_fault_code(agent)
+
+
 cdef int64_t c_act(void* self, int64_t state) noexcept nogil:
     cdef Agent* agent = <Agent*>self
     if not claim(&agent.busy):
         return PYRLTAB_BUSY
-    cdef int64_t action = checked_action(agent, state)
+    cdef int64_t action = checked_action(agent, NO_STATE if agent.is_continuous else state)
     release(&agent.busy)
     return action
 
@@ -84,11 +93,35 @@ cdef int32_t c_update(
     cdef Step step = Step(state, action, reward, next_state, terminated != 0, truncated != 0, 0.0)
     if not claim(&agent.busy):
         return PYRLTAB_BUSY
-    cdef int32_t code = objection(agent, &step)
-    if code == 0:
-        agent.in_world = False
-        learn_given_row(agent, &step)
-        code = take_fault_code(agent)
+    cdef int32_t code = PYRLTAB_BAD_STATE if agent.is_continuous else checked_update(agent, &step)
+    release(&agent.busy)
+    return code
+
+
+cdef int64_t c_box_act(void* self, const double* observation) noexcept nogil:
+    cdef Agent* agent = <Agent*>self
+    if not claim(&agent.busy):
+        return PYRLTAB_BUSY
+    cdef int64_t action = PYRLTAB_BAD_STATE
+    if agent.is_continuous:
+        action = checked_action(agent, state_showing(agent, observation))
+    release(&agent.busy)
+    return action
+
+
+cdef int32_t c_box_update(
+    void* self, const double* observation, int64_t action, double reward, const double* next_observation,
+    int32_t terminated, int32_t truncated,
+) noexcept nogil:
+    cdef Agent* agent = <Agent*>self
+    cdef Step step = Step(NO_STATE, action, reward, NO_STATE, terminated != 0, truncated != 0, 0.0)
+    if not claim(&agent.busy):
+        return PYRLTAB_BUSY
+    if agent.is_continuous:
+        step.state = state_showing(agent, observation)
+    if step.state != NO_STATE:
+        step.next_state = state_after(agent, step.state, next_observation)
+    cdef int32_t code = checked_update(agent, &step)
     release(&agent.busy)
     return code
 
@@ -137,7 +170,7 @@ cdef class Stepwise:
                 index = core.index_of_state(state)
             if legal is not None and is_state(agent, index):
                 core.set_mask(index, legal, False)
-            if greedy and <uint64_t>index < <uint64_t>agent.capacity and count_legal(agent, index) > 0:
+            if greedy and core.has_row(index) and count_legal(agent, index) > 0:
                 action = best_action(agent, index)
             else:
                 action = checked_action(agent, index)
@@ -164,7 +197,10 @@ cdef class Stepwise:
         cdef int32_t code
         try:
             step.state, step.action = core.index_of_state(state), core.index_of(action, "action")
-            step.next_state = core.index_of_state(next_state)
+            if rarely(agent.is_continuous):
+                step.next_state = core.state_of_point(next_state, step.state)
+            else:
+                step.next_state = core.index_of_state(next_state)
             if behavior_probability is not None:
                 step.behavior = behavior_probability
                 if not 0.0 < step.behavior <= 1.0:

@@ -12,8 +12,9 @@ cdef struct Setup:
     const Regions* regions
     const Sampler* sampler
     const double* marks
-    const double* exact  # these three are for the scored states
+    const double* exact  # these four are for the scored states
     const double* start
+    const double* shares  # of the steps; may be NULL
     const int32_t* scored
     int64_t n_scored
     int64_t time_limit
@@ -28,15 +29,19 @@ cdef class RunTemplate:
     cdef tuple arrays
     cdef object measure
 
-    def __cinit__(self, Core core not None, World world not None, marks, scored, exact, start, measure):
-        """`measure(table)` gives the user's own metrics, if there are any."""
+    def __cinit__(
+        self, Core core not None, World world not None, marks, scored, exact, start, shares, measure
+    ):
+        """`measure(core)` gives the user's own metrics of a run, if there are any."""
         cdef int64_t n_scored = 0 if scored is None else len(scored)
-        self.core, self.world, self.arrays, self.measure = core, world, (marks, scored, exact, start), measure
+        self.core, self.world, self.measure = core, world, measure
+        self.arrays = marks, scored, exact, start, shares
         self.setup = Setup(
             &core.agent, &core.regions, world.sampler,
             <double*>address_of(marks, 8 * pair_of(&core.agent, core.agent.n_states, 0)),
             <double*>address_of(exact, 8 * n_scored), <double*>address_of(start, 8 * n_scored),
-            <int32_t*>address_of(scored, 4 * n_scored), n_scored, world.time_limit,
+            <double*>address_of(shares, 8 * n_scored), <int32_t*>address_of(scored, 4 * n_scored), n_scored,
+            world.time_limit,
         )
 
 

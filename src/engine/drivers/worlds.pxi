@@ -5,9 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 from agent cimport NO_FAULT
-from pyrltab.interface cimport (
-    PYRLTAB_CONTINUE, PYRLTAB_TERMINATED, PYRLTAB_TRUNCATED, pyrltab_reset, pyrltab_step,
-)
+from pyrltab.interface cimport PYRLTAB_CONTINUE, PYRLTAB_TERMINATED, PYRLTAB_TRUNCATED
 from sampling cimport Sampler
 
 
@@ -46,14 +44,18 @@ cdef class CompiledWorld(World):
     cdef const uint8_t[::1] initial
     cdef double[::1] scratch
 
-    def __cinit__(self, uintptr_t reset, uintptr_t step, memory, int64_t n_random, int64_t time_limit):
+    def __cinit__(
+        self, uintptr_t reset, uintptr_t step, memory, int64_t n_random, int64_t n_step_random, int64_t dims,
+        int64_t time_limit,
+    ):
         self.initial, self.time_limit = memory, time_limit
         # Every step writes here, so margins keep other threads' data off these cache lines.
         cdef int64_t margin = 16
-        self.scratch = np.zeros(n_random + len(memory) // 8 + 1 + 2 * margin)
+        self.scratch = np.zeros(n_random + dims + len(memory) // 8 + 1 + 2 * margin)
         cdef double* random = &self.scratch[margin]
         self.functions = Simulator(
-            <pyrltab_reset>reset, <pyrltab_step>step, random + n_random, random, n_random
+            <void*>reset, <void*>step, random + n_random + dims, random, n_random, n_step_random,
+            random + n_random,
         )
         self.simulator = &self.functions
 
@@ -67,6 +69,7 @@ cdef class PythonWorld(World):
 
     cdef Simulator functions
     cdef double seed_source
+    cdef double[::1] observation
     cdef bint seeded
     cdef Core core
     cdef object reset, step, encode, decode, read_mask, error
@@ -75,7 +78,13 @@ cdef class PythonWorld(World):
         self.reset, self.step = stepped.env.reset, stepped.env.step
         self.encode, self.decode, self.read_mask = stepped.encode, stepped.decode, stepped.read_mask
         self.core, self.time_limit, self.needs_gil = core, time_limit, True
-        self.functions = Simulator(reset_python, step_python, <double*><void*>self, &self.seed_source, 1)
+        self.functions = Simulator(
+            <void*>reset_python, <void*>step_python, <double*><void*>self, &self.seed_source, 1, 1, NULL
+        )
+        if core.agent.is_continuous:
+            self.observation = np.zeros(core.agent.linear.map.dims)
+            self.functions.reset, self.functions.step = <void*>reset_python_box, <void*>step_python_box
+            self.functions.observation = &self.observation[0]
         self.simulator = &self.functions
 
     cdef int raise_error(self) except -1:
@@ -89,7 +98,10 @@ cdef class PythonWorld(World):
         cdef int64_t state
         if self.encode is not None:
             observation = self.encode(observation)
-        if self.core.index is not None:
+        if self.core.agent.is_continuous:
+            state, point = 0, self.core.point_of(observation)
+            memcpy(self.functions.observation, start_of(point), 8 * self.observation.shape[0])
+        elif self.core.index is not None:
             state = self.core.index_of_state(observation)
         elif PyIndex_Check(observation):
             try:
@@ -163,3 +175,15 @@ cdef int32_t step_python(
     double* world, const double* _random, int64_t action, int64_t* state, double* reward
 ) noexcept nogil:
     return holding_gil(try_step, world, action, state, reward)
+
+
+cdef int32_t reset_python_box(double* world, const double* random, double* _observation) noexcept nogil:
+    cdef int64_t unused
+    return reset_python(world, random, &unused)
+
+
+cdef int32_t step_python_box(
+    double* world, const double* random, int64_t action, double* _observation, double* reward
+) noexcept nogil:
+    cdef int64_t unused
+    return step_python(world, random, action, &unused, reward)

@@ -1,15 +1,15 @@
 # Any legal action with probability epsilon, and otherwise one of the best.
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from agent cimport TABLE, TRACED_TABLE, Agent, Greedy, Storage
+from agent cimport TABLE, TRACED_TABLE, WEIGHTS, Agent, Greedy, Storage
 from policies cimport any_legal, count_legal, nth_legal
 from portable cimport rarely, usually
 from scalar cimport epsilon_greedy_value, unit
 from streams cimport below
 
 
-cdef int64_t nth_tied_action(const Agent* agent, int64_t state, double top, int64_t skip) noexcept nogil:
+cdef int64_t nth_tied_action(Agent* agent, int64_t state, double top, int64_t skip) noexcept nogil:
     cdef int64_t rank, last = count_legal(agent, state) - 1
     for rank in range(last):
         skip -= legal_value(agent.storage, agent, state, rank) == top
@@ -23,25 +23,30 @@ cdef inline int64_t epsilon_greedy_action(
 ) noexcept nogil:
     cdef Greedy scanned
     cdef const Greedy* greedy = &scanned
+    cdef const double* row
+    cdef int32_t* guess
     if rarely(unit(bits) < exploration_at(agent, state)):
         return any_legal(agent, state, bits)
     if storage == TABLE:
         greedy = agent.greedy + state
     elif storage == TRACED_TABLE:
         scanned = greedy_of(storage, agent, state)
-    elif usually(is_only_best(agent, state, agent.last_best[state])):
-        # The processor goes ahead with this action, and need not wait for the row.
-        return agent.last_best[state]
     else:
+        if storage == WEIGHTS:
+            row, guess = linear_row(agent, state), &agent.linear.last_best
+        else:
+            row, guess = agent.values + pair_of(agent, state, 0), agent.last_best + state
+        if usually(is_only_best(agent, row, state, guess[0])):
+            return guess[0]  # the processor goes ahead with this action, and need not wait for the row
         scanned = greedy_of(storage, agent, state)
-        agent.last_best[state] = scanned.action[0]
+        guess[0] = scanned.action[0]
     if rarely(greedy.ties > 2):
         return nth_tied_action(agent, state, greedy.top, below(bits, greedy.ties))
     return greedy.action[below(bits, 2)]
 
 
 cdef inline double share_of(
-    const Agent* agent, int64_t state, const Greedy* greedy, double value
+    Agent* agent, int64_t state, const Greedy* greedy, double value
 ) noexcept nogil:
     cdef double epsilon = exploration_at(agent, state)
     cdef double as_best = (1.0 - epsilon) / greedy.ties if value == greedy.top else 0.0

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
-from agent cimport TABLE, TRACED_TABLE, Agent, Storage
+from agent cimport TABLE, TRACED_TABLE, WEIGHTS, Agent, Storage
 from policies cimport count_legal, nth_legal
 from scalar cimport first_bonus, upper_bound
 
@@ -29,7 +29,8 @@ cdef inline int64_t weigh_upper_bounds(Storage storage, Agent* agent, int64_t st
 
 
 cdef int64_t ucb_action(Storage storage, Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
-    cdef int64_t action = -1 if storage == TRACED_TABLE else weigh_upper_bounds(TABLE, agent, state)
+    cdef bint is_indirect = storage in (TRACED_TABLE, WEIGHTS)
+    cdef int64_t action = -1 if is_indirect else weigh_upper_bounds(TABLE, agent, state)
     return action if action >= 0 else action_by_weight(storage, agent, state, bits)
 
 

@@ -8,10 +8,9 @@ from policies cimport any_legal, count_legal
 from scalar cimport nudged
 
 
-cdef inline void find_returns(Agent* agent, double last_value) noexcept nogil:
-    """G = r + gamma G'. An action value's weight leaves out the ratio of its own action."""
+cdef inline void find_returns(Agent* agent, double last_value, bint with_own_ratio) noexcept nogil:
+    """G = r + gamma G', and the product of the ratios that follow. An action value leaves out its own."""
     cdef double gamma = agent.gamma, total = last_value, weight = 1.0, later
-    cdef bint has_action_values = agent.has_action_values
     cdef int64_t index
     cdef EpisodeStep* step
     for index in range(agent.episode.size - 1, agent.episode.oldest - 1, -1):
@@ -20,7 +19,7 @@ cdef inline void find_returns(Agent* agent, double last_value) noexcept nogil:
         later = weight
         weight *= step.ratio
         step.reward = total
-        step.ratio = later if has_action_values else weight
+        step.ratio = weight if with_own_ratio else later
 
 
 cdef inline double weighted_step_size(ReturnStats* returns, double alpha, double weight) noexcept nogil:
@@ -36,12 +35,12 @@ cdef void average_returns(Storage storage, Agent* agent, double last_value) noex
     cdef double target, weight, old, value, step_size
     cdef const EpisodeStep* step
     cdef ReturnStats* returns
-    find_returns(agent, last_value)
+    find_returns(agent, last_value, not agent.has_action_values)
     for index in range(agent.episode.oldest, agent.episode.size):
         step = agent.episode.steps + index
-        cell = cell_of(agent, step.state, step.action)
-        returns = agent.returns.cells + cell
-        if agent.returns.first_visit and returns.last_episode == episode:
+        # An observation is never met twice, so they all share one row of statistics.
+        returns = agent.returns.cells + cell_of(agent, 0 if agent.is_continuous else step.state, step.action)
+        if agent.returns.first_visit and returns.last_episode == episode and not agent.is_continuous:
             continue
         returns.last_episode = episode
         target, weight = step.reward, step.ratio
@@ -54,10 +53,11 @@ cdef void average_returns(Storage storage, Agent* agent, double last_value) noex
                 agent.returns.reweighted = True
                 if weight == 0.0:
                     continue
+        cell = counted_cell(storage, agent, step.state, step.action)
         step_size = weighted_step_size(returns, take_step_size(agent, cell), weight)
         old = value_of(storage, agent, step.state, step.action)
         value = nudged(old, step_size, target - old)
-        store(agent, step.state, step.action, value)
+        adjust(storage, agent, step.state, step.action, old, step_size, target - old)
         returns.visits += 1.0
         returns.spread += (target - old) * (target - value)  # Welford's sum of squared deviations
         agent.td_error = target - old

@@ -12,8 +12,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from agent cimport (
-    NO_STATE, Agent, PendingUpdate, Rule, Step, has_state_values, needs_next_action, storage_of, uses_average,
-    uses_double_q,
+    NO_STATE, WEIGHTS, Agent, PendingUpdate, Rule, Step, has_state_values, needs_next_action, storage_of,
+    uses_average, uses_double_q,
 )
 from policies cimport count_legal, nth_legal
 from portable cimport rarely
@@ -61,6 +61,8 @@ cdef inline double double_q_value(
 cdef inline PendingUpdate begin_update(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     cdef PendingUpdate pending = PendingUpdate(step.state, step.action, step.reward, 0.0, 0)
     cdef int64_t cell = step.state if has_state_values(rule) else pair_of(agent, step.state, step.action)
+    if storage_of(rule) == WEIGHTS:
+        cell = counted_cell(WEIGHTS, agent, step.state, step.action)
     if uses_double_q(rule):
         pending.half = draw(&agent.planning) >> 63
         cell += half_start(agent, pending.half)
@@ -86,17 +88,17 @@ cdef inline void apply_update(
         value = action_value(storage_of(rule), agent, state, action)
 
     cdef double error = td_error(reward, agent.gamma, next_value, value)
-    value = nudged(value, pending.step_size, error)
+    cdef double new = nudged(value, pending.step_size, error)
     if uses_average(rule) and accepts(agent, state, error):
         agent.average.reward = nudged(agent.average.reward, agent.average.beta, error)
     if uses_double_q(rule):
-        if accepts(agent, state, value):
-            halves[half_start(agent, pending.half)] = value
-        value = mean_of_halves(halves[0], halves[half_start(agent, 1)])
-    if has_state_values(rule):
-        store_state_value(agent, state, value)
+        if accepts(agent, state, new):
+            halves[half_start(agent, pending.half)] = new
+        store(agent, state, action, mean_of_halves(halves[0], halves[half_start(agent, 1)]))
+    elif has_state_values(rule) and storage_of(rule) != WEIGHTS:
+        store_state_value(agent, state, new)
     else:
-        store(agent, state, action, value)
+        adjust(storage_of(rule), agent, state, action, value, pending.step_size, error)
     agent.td_error = error
 
 

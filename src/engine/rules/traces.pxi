@@ -4,8 +4,8 @@
 from libc.stdint cimport int64_t
 
 from agent cimport (
-    NO_STATE, Q_LAMBDA_RULE, TRACED_TABLE, TRACE_ACCUMULATING, TRACE_DUTCH, Agent, PendingUpdate, Rule, Step,
-    storage_of, traces_family,
+    NO_STATE, TRACE_ACCUMULATING, TRACE_DUTCH, TRACE_REPLACING, WEIGHTS, Agent, PendingUpdate, Rule, Step,
+    Storage, cuts_traces, storage_of, traces_family,
 )
 from portable cimport rarely
 from scalar cimport td_error
@@ -18,36 +18,40 @@ cdef inline void clear_traces(Agent* agent) noexcept nogil:
 
 
 cdef inline void learn_with_traces(
-    Agent* agent, const PendingUpdate* step, double next_value, double ratio
+    Storage storage, Agent* agent, const PendingUpdate* step, double next_value, double ratio, double emphasis
 ) noexcept nogil:
     """Decay the traces, raise the step's own, and move every value by alpha * error * trace."""
     cdef traces_family* traces = &agent.traces
-    cdef int64_t cell = cell_of(agent, step.state, step.action)
+    cdef int64_t state = step.state, action = step.action, cell = counted_cell(storage, agent, state, action)
     decay_traces(agent, traces.decay)
 
-    cdef double value = cell_value(TRACED_TABLE, agent, cell), correction = 0.0
+    cdef double value = value_of(storage, agent, state, action), correction = 0.0
     cdef double error = td_error(step.reward, agent.gamma, next_value, value)
-    cdef double alpha = take_step_size(agent, cell), one = 1.0 / traces.scale
-    cdef double scaled = traces.cells[cell].scaled
-    if not accepts(agent, step.state, error * ratio):
+    cdef double alpha = take_step_size(agent, cell), amount = emphasis / traces.scale
+    cdef bint replaces = traces.kind == TRACE_REPLACING
+    if storage == WEIGHTS:
+        alpha *= agent.linear.map.step_share
+        if not is_bounded(agent, state, value, error * ratio * emphasis):
+            return
+    elif not accepts(agent, state, error * ratio):
         return
     agent.td_error = error
     if traces.kind == TRACE_DUTCH:
         # This form holds alpha inside the trace, which keeps it exact while alpha changes.
-        scaled += alpha * (one - scaled)
+        amount = alpha * (amount - trace_of(storage, agent, state, action))
         correction = alpha * (value - traces.last_value)
         error += value - traces.last_value
         traces.last_value = next_value
     elif traces.rates != NULL:
         # Each cell has its own alpha, so that too is held inside the trace.
-        scaled = scaled / traces.rates[cell] + one if traces.kind == TRACE_ACCUMULATING else one
+        if traces.kind == TRACE_ACCUMULATING:
+            amount = trace_of(storage, agent, state, action) / traces.rates[cell] + amount
         traces.rates[cell] = max(alpha, 1e-100)
-        scaled *= alpha
+        amount, replaces = amount * alpha, True
     else:
-        scaled = scaled + one if traces.kind == TRACE_ACCUMULATING else one
         error *= alpha
 
-    set_traced(agent, cell, value - correction, scaled)
+    raise_trace(storage, agent, state, action, amount, replaces, value, correction)
     if rarely(ratio != 1.0):
         decay_traces(agent, ratio)
     add_to_traced(agent, error)
@@ -57,14 +61,14 @@ cdef inline void learn_with_traces(
 cdef inline void observe_td_lambda(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     cdef PendingUpdate update = PendingUpdate(step.state, step.action, step.reward, 0.0, 0)
     cdef double next_value = 0.0 if step.terminated else state_value(storage_of(rule), agent, step.next_state)
-    learn_with_traces(agent, &update, next_value, importance_ratio(agent, step))
+    learn_with_traces(storage_of(rule), agent, &update, next_value, importance_ratio(agent, step), 1.0)
     if step.terminated:
         clear_traces(agent)
 
 
 cdef void end_traces(Agent* agent, double last_value) noexcept nogil:
     if agent.pending.state != NO_STATE:
-        learn_with_traces(agent, &agent.pending, last_value, 1.0)
+        learn_with_traces(agent.storage, agent, &agent.pending, last_value, 1.0, 1.0)
         agent.pending.state = NO_STATE
     clear_traces(agent)
 
@@ -74,13 +78,13 @@ cdef inline void observe_action_traces(Rule rule, Agent* agent, const Step* step
     cdef double value, next_value, kept
     if agent.pending.state != NO_STATE:
         value = action_value(storage_of(rule), agent, step.state, step.action)
-        if rule == Q_LAMBDA_RULE:
+        if cuts_traces(rule):
             next_value = top_of(storage_of(rule), agent, step.state)
             kept = nearly_top(value, next_value)
         else:
             kept = importance_ratio(agent, step)
             next_value = kept * value
-        learn_with_traces(agent, &agent.pending, next_value, 1.0)
+        learn_with_traces(storage_of(rule), agent, &agent.pending, next_value, 1.0, 1.0)
         agent.traces.decay *= kept
     agent.pending = PendingUpdate(step.state, step.action, step.reward, 0.0, 0)
     if step.terminated:
@@ -88,4 +92,4 @@ cdef inline void observe_action_traces(Rule rule, Agent* agent, const Step* step
 
 
 cdef void truncate_traces(Rule rule, Agent* agent, int64_t state) noexcept nogil:
-    end_traces(agent, state_estimate(agent, state) if rule == Q_LAMBDA_RULE else policy_value(agent, state))
+    end_traces(agent, state_estimate(agent, state) if cuts_traces(rule) else policy_value(agent, state))

@@ -66,7 +66,8 @@ cdef void prepare_user_rule(Agent* agent) noexcept nogil:
 
 cdef inline void restore_stand_ins(Agent* agent, int64_t state) noexcept nogil:
     """The rule may have written over them."""
-    if rarely(count_below(agent, state, -DBL_MAX) + agent.n_legal[state] != agent.n_actions):
+    cdef const double* row = agent.values + pair_of(agent, state, 0)
+    if rarely(count_below(agent, row, -DBL_MAX) + agent.n_legal[state] != agent.n_actions):
         hide_illegal(agent, state)
 
 

@@ -58,7 +58,7 @@ cdef bint enlarge(Agent* agent, const char* name, int64_t capacity) noexcept wit
     try:
         key = name.decode()
         old = arrays[key]
-        new = np.zeros(capacity, old.dtype)
+        new = np.zeros((capacity, *old.shape[1:]), old.dtype)
         memcpy(start_of(new), start_of(old), old.nbytes)
         arrays[key] = new
         bind_arrays(agent, arrays)

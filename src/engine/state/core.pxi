@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
 from agent cimport (
-    NO_FAULT, OPEN_TABLE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, Agent, Fault, ScheduleState,
-    storage_of, uses_user,
+    NO_FAULT, NO_STATE, OPEN_TABLE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, WEIGHTS, Agent, Fault,
+    ScheduleState, storage_of, uses_user,
 )
 from portable cimport claim, rarely, release
 from pyrltab.interface cimport PYRLTAB_AGENT_CAPSULE, PYRLTAB_INTERFACE_VERSION, pyrltab_agent
@@ -45,14 +45,17 @@ cdef class Core:
         agent.alpha_schedule, agent.explore_schedule = read_schedule(spec.alpha), read_schedule(spec.explore)
         restart(agent, seed)
 
-    def install(self, dict arrays, int64_t n_states, int64_t n_actions, dict counters, dict index):
+    def install(
+        self, dict arrays, int64_t n_states, int64_t capacity, int64_t n_actions, dict counters, dict index
+    ):
         """Take on new arrays in one step, and derive whatever follows from them."""
         cdef Agent agent = self.agent
         cdef Regions regions
         cdef int64_t state
         if counters is not None:
             set_counters(&agent, counters)
-        agent.n_states = agent.capacity = len(arrays["values"])
+        agent.n_states = agent.capacity = capacity
+        agent.is_continuous = capacity == 0
         agent.n_actions = n_actions
         bind_arrays(&agent, arrays)
         find_regions(arrays, &regions)
@@ -116,10 +119,43 @@ cdef class Core:
     @cython.final
     cdef inline int64_t index_of_state(self, object state) except? -1:
         """A table that grows adds the state, if it is new."""
+        if rarely(self.agent.is_continuous):
+            return self.state_of_point(state, NO_STATE)
         if self.index is None:
             return self.index_of(state, "state")
         cdef int64_t row = find_state(self.index, state)
         return row if row >= 0 else add_state(self, state)
+
+    cdef object point_of(self, object observation):
+        """An observation as an array of doubles."""
+        cdef int64_t dims = self.agent.linear.map.dims
+        try:
+            point = np.ascontiguousarray(observation, np.float64)
+            if point.size == dims:
+                return point
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"an observation must hold {dims} number{'s' * (dims > 1)}, not {observation!r}")
+
+    cdef int64_t state_of_point(self, object observation, int64_t earlier) except -1:
+        """Of a continuous observation, which follows the state `earlier` unless that is -1."""
+        point = self.point_of(observation)
+        cdef const double* numbers = <double*>start_of(point)
+        cdef Agent* agent = &self.agent
+        cdef int64_t state = (
+            state_showing(agent, numbers) if earlier == NO_STATE else state_after(agent, earlier, numbers)
+        )
+        if state == NO_STATE:
+            raise ValueError(f"the observation {observation!r} is not finite")
+        return state
+
+    def probe(self, observation):
+        """A state for reading the values of an observation, clear of those that a step may be using."""
+        return self.state_of_point(observation, self.agent.linear.newest + 2)
+
+    @cython.final
+    cdef inline bint has_row(self, int64_t state) noexcept:
+        return <uint64_t>state < <uint64_t>self.agent.capacity or self.agent.is_continuous
 
     cpdef int64_t row_of(self, object state) except -1:
         """A state's row in a table that grows. One that it has not met gets the blank row after the last."""
@@ -173,7 +209,7 @@ cdef class Core:
 
     cdef int set_mask(self, int64_t state, object mask, bint may_be_empty) except -1:
         cdef Py_buffer view
-        if not self.agent.has_declared_legal and type(mask) is ndarray:
+        if not (self.agent.has_declared_legal or self.agent.is_continuous) and type(mask) is ndarray:
             PyObject_GetBuffer(mask, &view, PyBUF_STRIDES)
             try:
                 if view.ndim == 1 and view.itemsize == 1 and view.strides[0] == 1:
@@ -224,10 +260,13 @@ cdef class Core:
             self.raise_fault()
 
     def read(self, str what, int64_t first=0, stop=None):
-        """A copy of the "table", "values" or "policy" of some states, "probabilities" of one, or "traces"."""
+        """A copy of some states' "table", "values" or "policy", or of one state's "probabilities".
+
+        Or, flat and whole, of the "traces", the "weights" or what a sweep keeps as "learned".
+        """
         cdef Agent* agent = &self.agent
         cdef int64_t end = agent.n_states if stop is None else stop
-        if not 0 <= first <= end <= agent.capacity:
+        if not (0 <= first <= end <= agent.capacity or agent.is_continuous):
             raise IndexError(f"the table has no rows from {first} to {end}")
         cdef object out, cells = end - first
         if agent.has_action_values:
@@ -244,9 +283,15 @@ cdef class Core:
         elif what == "probabilities":
             out = np.zeros(agent.n_actions)
             read_probabilities(agent, first, True, <double*>start_of(out))
+        elif what == "weights":
+            out = np.empty(count_weights(agent))
+            read_weights(agent, <double*>start_of(out))
+        elif what == "learned":
+            out = np.empty(count_learned(agent))
+            read_learned(agent, <double*>start_of(out))
         else:
-            out = np.empty(cells)
-            read_traces(agent, <double*>address_of(out, 8 * count_cells(agent)))
+            out = np.empty(count_weights(agent) if agent.storage == WEIGHTS else count_cells(agent))
+            read_traces(agent, <double*>start_of(out))
         return out
 
     def replay_rows(self, log, int64_t first, int64_t stop):
@@ -261,6 +306,7 @@ cdef class Core:
         self.interface = pyrltab_agent(
             PYRLTAB_INTERFACE_VERSION, self.agent.n_states, self.agent.n_actions,
             &self.agent, c_act, c_update, c_end_episode,
+            self.agent.linear.map.dims if self.agent.is_continuous else 0, c_box_act, c_box_update,
         )
         kept = owner, self
         capsule = PyCapsule_New(&self.interface, PYRLTAB_AGENT_CAPSULE, release_capsule)

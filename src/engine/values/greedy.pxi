@@ -3,13 +3,13 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 
-from agent cimport TABLE, TRACED_TABLE, Agent, Greedy, Storage
+from agent cimport TABLE, TRACED_TABLE, WEIGHTS, Agent, Greedy, Storage
 from policies cimport count_legal, nth_legal
 from portable cimport usually
 from scalar cimport larger
 
 
-cdef inline Greedy scan(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
+cdef inline Greedy scan(Storage storage, Agent* agent, int64_t state) noexcept nogil:
     """Summarise a state's legal actions. A state that has none is a dead end."""
     cdef Greedy greedy
     cdef int64_t rank, first = 0, last = 0, ties = 1, n = count_legal(agent, state)
@@ -47,7 +47,13 @@ cdef void rescan_all(Agent* agent) noexcept nogil:
             rescan(agent, state)
 
 
-cdef inline Greedy greedy_of(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
+cdef Greedy scan_weights(Agent* agent, int64_t state) noexcept nogil:
+    return scan(WEIGHTS, agent, state)
+
+
+cdef inline Greedy greedy_of(Storage storage, Agent* agent, int64_t state) noexcept nogil:
+    if storage == WEIGHTS:
+        return scan_weights(agent, state)
     # Most rows hold no trace, and then the choice need not wait for the last error.
     if storage == TRACED_TABLE and has_any_trace(agent, state):
         return scan(TRACED_TABLE, agent, state)
@@ -56,23 +62,21 @@ cdef inline Greedy greedy_of(Storage storage, const Agent* agent, int64_t state)
     return scan(TABLE, agent, state)
 
 
-cdef inline int64_t count_below(const Agent* agent, int64_t state, double level) noexcept nogil:
-    cdef const double* row = agent.values + pair_of(agent, state, 0)
+cdef inline int64_t count_below(const Agent* agent, const double* row, double level) noexcept nogil:
     cdef int64_t action, count = 0
     for action in range(agent.n_actions):
         count += row[action] < level
     return count
 
 
-cdef inline bint is_only_best(const Agent* agent, int64_t state, int64_t action) noexcept nogil:
+cdef inline bint is_only_best(Agent* agent, const double* row, int64_t state, int64_t action) noexcept nogil:
     """It may say no for an illegal pair's sake, but never says yes wrongly."""
-    cdef int64_t pair = pair_of(agent, state, action)
-    if count_below(agent, state, agent.values[pair]) != agent.n_actions - 1:
+    if count_below(agent, row, row[action]) != agent.n_actions - 1:
         return False
-    return agent.legal == NULL or agent.legal[pair]
+    return agent.legal == NULL or agent.legal[pair_of(agent, state, action)]
 
 
-cdef inline double top_of(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
+cdef inline double top_of(Storage storage, Agent* agent, int64_t state) noexcept nogil:
     if storage == TRACED_TABLE:
         return greedy_of(storage, agent, state).top
     if storage == TABLE and usually(agent.greedy != NULL):
@@ -108,7 +112,7 @@ cdef inline bint nearly_top(double value, double top) noexcept nogil:
 
 
 cdef inline double greedy_share(
-    Storage storage, const Agent* agent, int64_t state, int64_t action
+    Storage storage, Agent* agent, int64_t state, int64_t action
 ) noexcept nogil:
     """The probability of an action under the greedy policy, which splits ties evenly."""
     cdef Greedy greedy = greedy_of(storage, agent, state)

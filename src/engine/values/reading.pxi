@@ -3,13 +3,16 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
-from agent cimport FIXED_EXPLORER, TRACE_DUTCH, Agent
+from agent cimport FIXED_EXPLORER, TRACE_DUTCH, WEIGHTS, Agent, uses_actor
 from policies cimport count_legal, nth_legal
 
 
 cdef inline double state_estimate(Agent* agent, int64_t state) noexcept nogil:
     """What `agent.v` shows. It reads no greedy summary, since lanes do not keep them."""
+    if uses_actor(agent.rule):
+        return critic_value(agent, state)
     if not agent.has_action_values:
         return state_value(agent.storage, agent, state)
     if agent.explorer == FIXED_EXPLORER and agent.greedy == NULL:
@@ -17,18 +20,49 @@ cdef inline double state_estimate(Agent* agent, int64_t state) noexcept nogil:
     return scan(agent.storage, agent, state).top
 
 
-cdef inline int32_t best_action(const Agent* agent, int64_t state) noexcept nogil:
+cdef inline int32_t best_action(Agent* agent, int64_t state) noexcept nogil:
     """The lowest on a tie, and -1 if none is legal."""
     return scan(agent.storage, agent, state).action[0] if count_legal(agent, state) else -1
 
 
-cdef void read_table(const Agent* agent, int64_t first, int64_t stop, double* out) noexcept nogil:
+cdef void read_table(Agent* agent, int64_t first, int64_t stop, double* out) noexcept nogil:
     cdef bint masked = agent.has_action_values and agent.legal != NULL
-    cdef int64_t cell, start = cell_of(agent, first, 0)
-    for cell in range(start, cell_of(agent, stop, 0)):
-        out[cell - start] = (
-            -INFINITY if masked and not agent.legal[cell] else cell_value(agent.storage, agent, cell)
-        )
+    cdef int64_t state, action, width = cell_of(agent, 1, 0)
+    for state in range(first, stop):
+        for action in range(width):
+            if masked and not agent.legal[state * width + action]:
+                out[0] = -INFINITY
+            else:
+                out[0] = value_of(agent.storage, agent, state, action)
+            out += 1
+
+
+cdef void read_weights(Agent* agent, double* out) noexcept nogil:
+    cdef const double* traces = agent.traces.of_weights
+    cdef int64_t cell
+    for cell in range(count_weights(agent)):
+        out[cell] = agent.values[cell] + (0.0 if traces == NULL else agent.traces.total * traces[cell])
+
+
+cdef int64_t count_learned(Agent* agent) noexcept nogil:
+    return count_weights(agent) if agent.is_continuous else count_cells(agent)
+
+
+cdef void read_learned(Agent* agent, double* out) noexcept nogil:
+    """What a sweep keeps of a run: its table or, if it has none, its probabilities or its weights."""
+    if agent.is_continuous:
+        read_weights(agent, out)
+    elif uses_actor(agent.rule):
+        read_all_probabilities(agent, out)
+    else:
+        read_table(agent, 0, agent.n_states, out)
+
+
+cdef void read_all_probabilities(Agent* agent, double* out) noexcept nogil:
+    cdef int64_t state
+    memset(out, 0, count_cells(agent) * sizeof(double))
+    for state in range(agent.n_states):
+        read_probabilities(agent, state, True, out + pair_of(agent, state, 0))
 
 
 cdef void read_values(Agent* agent, int64_t first, int64_t stop, double* out) noexcept nogil:
@@ -37,7 +71,7 @@ cdef void read_values(Agent* agent, int64_t first, int64_t stop, double* out) no
         out[state - first] = state_estimate(agent, state)
 
 
-cdef void read_policy(const Agent* agent, int64_t first, int64_t stop, int32_t* out) noexcept nogil:
+cdef void read_policy(Agent* agent, int64_t first, int64_t stop, int32_t* out) noexcept nogil:
     cdef int64_t state
     for state in range(first, stop):
         out[state - first] = best_action(agent, state)
@@ -56,12 +90,14 @@ cdef void read_probabilities(Agent* agent, int64_t state, bint acting, double* o
             out[action] = agent.action_weights[rank] / total
 
 
-cdef void read_traces(const Agent* agent, double* out) noexcept nogil:
+cdef void read_traces(Agent* agent, double* out) noexcept nogil:
     """As the textbook has them, without the step size that some are stored with."""
     cdef int64_t cell
-    for cell in range(count_cells(agent)):
-        out[cell] = agent.traces.cells[cell].scaled * agent.traces.scale
+    cdef bint is_linear = agent.storage == WEIGHTS
+    for cell in range(count_weights(agent) if is_linear else count_cells(agent)):
+        out[cell] = agent.traces.of_weights[cell] if is_linear else agent.traces.cells[cell].scaled
+        out[cell] *= agent.traces.scale
         if agent.traces.rates != NULL:
             out[cell] /= agent.traces.rates[cell]
         elif agent.traces.kind == TRACE_DUTCH:
-            out[cell] /= max(agent.alpha.value, 1e-100)
+            out[cell] /= max(agent.alpha.value, 1e-100) * (agent.linear.map.step_share if is_linear else 1.0)

@@ -4,12 +4,13 @@
 #   TABLE         one number to a cell. A control agent also keeps a greedy summary of each state.
 #   TRACED_TABLE  a cell may be owed part of a trace update; see traces.pxi.
 #   OPEN_TABLE    a user's rule may write anywhere, so nothing is summarised.
+#   WEIGHTS       a value is weights @ features; see linear.pxi.
 #
 # A cell is a pair where there are action values, and otherwise a state.
 
 from libc.stdint cimport int32_t, int64_t
 
-from agent cimport DIVERGED, NO_FAULT, TRACED_TABLE, Agent, Fault, Storage, is_sane
+from agent cimport DIVERGED, NO_FAULT, TRACED_TABLE, WEIGHTS, Agent, Fault, Storage, is_sane
 from policies cimport nth_legal
 from portable cimport rarely, usually
 from scalar cimport nudged
@@ -40,26 +41,30 @@ cdef inline double cell_value(Storage storage, const Agent* agent, int64_t cell)
     return agent.values[cell]
 
 
-cdef inline double state_value(Storage storage, const Agent* agent, int64_t state) noexcept nogil:
-    return cell_value(storage, agent, state)
+cdef inline int64_t column_of(const Agent* agent, int64_t action) noexcept nogil:
+    return action if agent.has_action_values else 0
 
 
-cdef inline double action_value(
-    Storage storage, const Agent* agent, int64_t state, int64_t action
-) noexcept nogil:
+cdef inline double state_value(Storage storage, Agent* agent, int64_t state) noexcept nogil:
+    return linear_value(agent, state, 0) if storage == WEIGHTS else cell_value(storage, agent, state)
+
+
+cdef inline double action_value(Storage storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
+    if storage == WEIGHTS:
+        return linear_value(agent, state, action)
     return cell_value(storage, agent, pair_of(agent, state, action))
 
 
-cdef inline double value_of(
-    Storage storage, const Agent* agent, int64_t state, int64_t action
-) noexcept nogil:
+cdef inline double value_of(Storage storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
     """The state's value or the pair's, whichever the agent learns."""
+    if storage == WEIGHTS:
+        return linear_value(agent, state, column_of(agent, action))
     return cell_value(storage, agent, cell_of(agent, state, action))
 
 
-cdef inline double legal_value(
-    Storage storage, const Agent* agent, int64_t state, int64_t rank
-) noexcept nogil:
+cdef inline double legal_value(Storage storage, Agent* agent, int64_t state, int64_t rank) noexcept nogil:
+    if storage == WEIGHTS:
+        return linear_row(agent, state)[nth_legal(agent, state, rank)]
     return action_value(storage, agent, state, nth_legal(agent, state, rank))
 
 
@@ -96,13 +101,30 @@ cdef inline double take_step_size(Agent* agent, int64_t cell) noexcept nogil:
     return step_size
 
 
+cdef inline int64_t counted_cell(Storage storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
+    """Where a step size that counts visits keeps its count."""
+    if storage != WEIGHTS:
+        return cell_of(agent, state, action)
+    return 0 if agent.alpha_by_cell == NULL else only_weight(agent, state, column_of(agent, action))
+
+
+cdef inline void adjust(
+    Storage storage, Agent* agent, int64_t state, int64_t action, double value, double step_size, double error
+) noexcept nogil:
+    """Move a value by step_size * error."""
+    if storage != WEIGHTS:
+        store(agent, state, action, nudged(value, step_size, error))
+    elif is_bounded(agent, state, value, step_size * error):
+        move_weights(agent, state, column_of(agent, action), step_size * error)
+
+
 cdef inline void move_toward(
     Storage storage, Agent* agent, int64_t state, int64_t action, double target, double ratio
 ) noexcept nogil:
     cdef double value = value_of(storage, agent, state, action), error = target - value
-    cdef double step_size = take_step_size(agent, cell_of(agent, state, action))
+    cdef double step_size = take_step_size(agent, counted_cell(storage, agent, state, action))
     agent.td_error = error
-    store(agent, state, action, nudged(value, step_size * ratio, error))
+    adjust(storage, agent, state, action, value, step_size * ratio, error)
 
 
 cdef void list_choices(Agent* agent, int64_t state) noexcept nogil:

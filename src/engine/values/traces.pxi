@@ -6,7 +6,7 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from agent cimport Agent, Trace
+from agent cimport WEIGHTS, Agent, Storage, Trace
 from portable cimport bits_of, rarely
 
 
@@ -25,6 +25,15 @@ cdef inline bint has_any_trace(const Agent* agent, int64_t state) noexcept nogil
 
 cdef void fold_traces(Agent* agent) noexcept nogil:
     """Pay each traced cell what it is owed, and start a new scale before the old one costs precision."""
+    if agent.storage == WEIGHTS:
+        fold_linear_traces(agent)
+    else:
+        fold_table_traces(agent)
+    agent.traces.scale = 1.0
+    agent.traces.total = 0.0
+
+
+cdef inline void fold_table_traces(Agent* agent) noexcept nogil:
     cdef double scale = agent.traces.scale, total = agent.traces.total, scaled
     cdef int64_t index, cell, kept = 0
     cdef int64_t* listed = agent.traces.listed
@@ -39,8 +48,6 @@ cdef void fold_traces(Agent* agent) noexcept nogil:
         listed[kept] = cell
         kept += scaled > 1e-15
     agent.traces.n_listed = kept
-    agent.traces.scale = 1.0
-    agent.traces.total = 0.0
 
 
 cdef inline void decay_traces(Agent* agent, double factor) noexcept nogil:
@@ -49,23 +56,40 @@ cdef inline void decay_traces(Agent* agent, double factor) noexcept nogil:
         fold_traces(agent)
 
 
-cdef inline void set_traced(Agent* agent, int64_t cell, double value, double scaled) noexcept nogil:
-    """Give a cell a value and a trace."""
+cdef inline double trace_of(Storage storage, Agent* agent, int64_t state, int64_t action) noexcept nogil:
+    if storage == WEIGHTS:
+        return linear_trace(agent, state, column_of(agent, action))
+    return agent.traces.cells[cell_of(agent, state, action)].scaled
+
+
+cdef inline void raise_trace(
+    Storage storage, Agent* agent, int64_t state, int64_t action, double amount, bint replaces, double value,
+    double correction,
+) noexcept nogil:
+    """Add `amount` to a trace, or put it in the trace's place, and take `correction` off its `value`."""
+    if storage == WEIGHTS:
+        raise_linear_traces(agent, state, column_of(agent, action), amount, replaces, -correction)
+        return
+    cdef int64_t cell = cell_of(agent, state, action)
     cdef Trace* trace = agent.traces.cells + cell
+    cdef double scaled = amount if replaces else trace.scaled + amount
     # A cell is listed exactly while its trace is positive. The list has a spare place for this write.
     agent.traces.listed[agent.traces.n_listed] = cell
     agent.traces.n_listed += trace.scaled == 0.0
-    agent.values[cell] = value
+    agent.values[cell] = value - correction
     trace[0] = Trace(scaled if scaled > 1e-100 else 1e-100, agent.traces.total)
 
 
 cdef inline void add_to_traced(Agent* agent, double amount) noexcept nogil:
-    """Move every value by `amount` times its trace."""
+    """Move every value by `amount` times its trace. It must follow `raise_trace`."""
     agent.traces.total += amount * agent.traces.scale
 
 
 cdef void list_traced(Agent* agent) noexcept nogil:
     cdef int64_t cell
+    if agent.storage == WEIGHTS:
+        list_linear_traces(agent)
+        return
     agent.traces.n_listed = 0
     for cell in range(count_cells(agent)):
         agent.traces.listed[agent.traces.n_listed] = cell

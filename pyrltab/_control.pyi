@@ -1,0 +1,3 @@
+NAMES: tuple[str, ...]
+
+def functions(name: str, binned: bool) -> tuple[object, object]: ...
