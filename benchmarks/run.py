@@ -10,6 +10,7 @@ NAMES = (
     "prediction",
     "control",
     "own_rules",
+    "features",
     "solvers",
     "undiscounted",
     "slow_mixing",

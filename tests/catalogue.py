@@ -3,6 +3,7 @@
 import numpy as np
 
 import pyrltab as rl
+from pyrltab.features import Fourier, Tiles
 from pyrltab.schedules import Exponential, Linear, Polynomial
 
 
@@ -12,7 +13,7 @@ def config(kind, **options):
     return lambda **more: kind(**options | more)
 
 
-# A new agent joins the contract suite with a line here.
+# A new agent joins the contract suite with a line here, or in ON_WEIGHTS.
 AGENTS = {
     "q-learning": config(rl.QLearning),
     "sarsa": config(rl.Sarsa),
@@ -61,6 +62,28 @@ AGENTS = {
     "off-policy-mc-decay": config(rl.OffPolicyMonteCarloControl, epsilon=Linear(1, 0.2, 500)),
 }
 
+# These take a state's index for a number, so they fit any task.
+TILES, COSINES = Tiles(8, 3), Fourier(3)
+ON_WEIGHTS = {
+    "tdc": config(rl.TDC),
+    "tdc-cosines": config(rl.TDC, features=COSINES),
+    "emphatic-td": config(rl.EmphaticTD, lam=0.5),
+    "emphatic-td-tiles": config(rl.EmphaticTD, features=TILES),
+    "reinforce": config(rl.Reinforce, alpha=0.01),
+    "reinforce-cosines": config(rl.Reinforce, features=COSINES, baseline=False),
+    "actor-critic": config(rl.ActorCritic),
+    "actor-critic-tiles": config(rl.ActorCritic, features=TILES, alpha=0.01),
+    "q-learning-tiles": config(rl.QLearning, features=TILES),
+    "q-ucb-cosines": config(rl.QLearning, features=COSINES, explore=rl.UCB()),
+    "sarsa-hashed": config(rl.Sarsa, features=Tiles(3, 50, max_features=12), explore=rl.Softmax(0.7)),
+    "differential-sarsa-tiles": config(rl.DifferentialSarsa, features=TILES),
+    "td-lambda-dutch-cosines": config(rl.TDLambda, features=COSINES, trace="dutch"),
+    "sarsa-lambda-tiles": config(rl.SarsaLambda, features=TILES),
+    "tree-backup-powers": config(rl.TreeBackup, features=rl.features.Polynomial(2)),
+    "monte-carlo-tiles": config(rl.MonteCarlo, features=TILES, alpha=0.1),
+}
+EVERY_AGENT = AGENTS | ON_WEIGHTS
+
 
 def random_task(seed, n_states=7, n_actions=3, *, widest=3, masked=False, noisy=False, max_steps=12):
     """Uneven probabilities, rows of different widths, endings by flag, and several starts."""
@@ -104,7 +127,7 @@ TASKS = {
 
 
 def table(agent):
-    return agent.q if hasattr(agent, "q") else agent.v
+    return next(getattr(agent, name) for name in ("q", "probabilities", "v") if hasattr(agent, name))
 
 
 def rows_of(log):

@@ -247,6 +247,11 @@ CORRECTION = Family("correction", params=(BETA,))
 EMPHASIS = Family("emphasis", counters=(Field("followon", low=0, may_overflow=True),))
 ACTOR = Family(
     "actor",
-    params=(BETA, flag("baseline"), flag("from_start")),
-    counters=(Field("step_discount", default=1, low=0, high=1, member="discount"),),
+    params=(BETA, flag("baseline"), flag("from_start"), flag("scales_steps")),
+    counters=(
+        Field("step_discount", default=1, low=0, high=1, member="discount"),
+        Field("recent_errors", low=0, high=1, member="errors"),  # the weight that `squares` has had so far
+        Field("recent_squares", low=0, may_overflow=True, member="squares"),
+        Field("trace_reach", default=1, low=1, member="reach"),  # how many steps an error is spread over
+    ),
 )

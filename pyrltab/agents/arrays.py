@@ -38,7 +38,7 @@ def named_sizes(
     sizes["entries"] = sizes["cells"]
     if spec.is_linear:
         sizes |= weights.sizes(spec, n_states, n_actions, features)
-        sizes["entries"] = (max(n_states, features is not None), *actions)
+        sizes["entries"] = (max(n_states, int(features is not None)), *actions)
     sizes["cells + 1"] = (math.prod(sizes["cells"]) + 1,)
     return sizes
 

@@ -50,12 +50,16 @@ class EnvBinding:
         return self.given is earlier.given or self.fingerprint == earlier.fingerprint
 
 
-def environment(env: Any, observes: Observes = "indices") -> Environment:
-    """A table that grows needs the observations themselves, so any environment is then stepped."""
+def environment(env: Any, observes: Observes | None = "indices") -> Environment:
+    """A table that grows needs the observations themselves, so any environment is then stepped.
+
+    With `observes=None` they are taken as numbers only if they cannot be listed.
+    """
     if observes == "values":
         return stepped(env.env if isinstance(env, Stepped) else env, by_value=True)
     if isinstance(env, CompiledEnv):
         return env
+    takes_box = None if observes is None else observes == "numbers"
     if not isinstance(env, MDP | Stepped):
         from pyrltab.envs.classic_control import stand_in
 
@@ -63,9 +67,9 @@ def environment(env: Any, observes: Observes = "indices") -> Environment:
             from pyrltab.models.gym_tables import make
 
             env = make(env)
-        if (task := stand_in(env, observes == "numbers")) is not None:
+        if (task := stand_in(env, takes_box is not False)) is not None:
             return task
-    return adapt(env, observes == "numbers")
+    return adapt(env, takes_box)
 
 
 def prepare(

@@ -64,12 +64,7 @@ def refusal(
 
 def why_weights_diverge(spec: AgentSpec) -> str:
     name = spec.rule_name.removeprefix("linear-")
-    is_off_policy = spec.uses_ratios or name in (
-        "q-learning",
-        "q-lambda",
-        "tree-backup",
-        "differential-q-learning",
-    )
+    is_off_policy = spec.uses_ratios or name.endswith(("q-learning", "q-lambda", "tree-backup"))
     if spec.rule_name == name or spec.rule.whole_episodes or not is_off_policy:
         return "Lower alpha" + ", and beta with it" * ("beta" in spec.params)
     return (
@@ -96,9 +91,8 @@ def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
             "which is right however an episode ends"
         )
     if fault == "diverged" and agent.spec.is_linear:
-        return DivergenceError(
-            f"the weights diverged {place_of(states, detail)}. {why_weights_diverge(agent.spec)}"
-        )
+        where = f" at state {states[detail]!r}" if len(states) else ""
+        return DivergenceError(f"the weights diverged{where}. {why_weights_diverge(agent.spec)}")
     if fault == "diverged":
         return DivergenceError(
             f"the values diverged at state {states[detail]!r}. Lower alpha, or check the rewards, lam and "

@@ -7,10 +7,12 @@ from pyrltab.agents import weights
 from pyrltab.agents.control import ControlAgent
 from pyrltab.agents.keywords import keyword, with_keywords
 from pyrltab.agents.prediction import PredictionAgent
-from pyrltab.agents.spec import AgentSpec
+from pyrltab.agents.spec import AgentSpec, make_spec
 from pyrltab.exploration import Softmax
 from pyrltab.models.provenance import marked
 from pyrltab.schedules import Schedule
+
+SCALED_STEP = 0.03
 
 
 @with_keywords
@@ -54,21 +56,38 @@ class PolicyGradientAgent(ControlAgent):
     Their `policy` is `probabilities`, and `v` is the critic's estimate. `initial` sets the preferences.
 
     Args:
-        alpha: the step size of the preferences. It multiplies a return, so large rewards need a small one.
+        alpha: the textbook's step size for the preferences, which must suit the size of the rewards. With
+            None, a step is 0.03 of the error divided by the size of recent errors, which suits any rewards.
         beta: the step size of the state values.
         from_start: weigh step t by gamma**t, as the gradient of the start's value does. False weighs all
-            steps alike, which a task that never ends needs.
+            steps alike, which learns far sooner in long episodes. By default it is True if `alpha` is given.
     """
 
+    alpha: float | Schedule | None = None
     epsilon: None = keyword(default=None, init=False)
     explore: None = keyword(default=None, init=False)
     beta: float = 0.1
-    from_start: bool = True
+    from_start: bool | None = None
+
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        scales_steps = options["alpha"] is None
+        from_start = not scales_steps if options["from_start"] is None else options["from_start"]
+        return {"scales_steps": scales_steps, "from_start": from_start}
 
     def _make_spec(self, options: dict[str, Any]) -> AgentSpec:
-        spec = super()._make_spec(options | {"explore": Softmax()})
-        del spec.options["explore"]
+        params, alpha = self._params(options), options["alpha"]
+        options = options | {"explore": Softmax(), "alpha": SCALED_STEP if alpha is None else alpha}
+        spec = make_spec(type(self).__name__, self._rule, options, params, is_control=True)
+        del options["explore"]
+        options["alpha"] = alpha
         return spec._replace(exploration=None)
+
+    def _retune(self, name: str, value: Any) -> None:
+        if name == "alpha" and self.alpha is None:
+            raise AttributeError(
+                "this agent scales its own steps; agent.fresh(alpha=...) makes one that does not"
+            )
+        super()._retune(name, value)
 
     @property
     def probabilities(self) -> Floats:
@@ -105,14 +124,15 @@ class Reinforce(PolicyGradientAgent):
     """
 
     _rule = "reinforce"
-    alpha: float | Schedule | None = 0.001
     baseline: bool = True
 
 
 @with_keywords
 class ActorCritic(PolicyGradientAgent):
-    """Policy gradient at every step: a critic's TD error moves the preferences along their traces."""
+    """Policy gradient at every step: a critic's TD error moves the preferences along their traces.
+
+    The critic has traces too if `alpha` is given, and otherwise learns by TD(0).
+    """
 
     _rule = "actor-critic"
-    alpha: float | Schedule | None = 0.01
     lam: float = 0.8

@@ -134,13 +134,11 @@ def rollout(
     options = {"gamma": gamma, "seed": seed, "states": states}
     if isinstance(policy, Agent) and policy._core.spec.grows:
         options.update(states="any", max_states=MAX_LABELS - 1)
-    takes_box = policy is None or isinstance(getattr(policy, "features", None), Basis)
-    env = environment(
-        env, "values" if options["states"] is not None else "numbers" if takes_box else "indices"
-    )
+    observes = policy._core.spec.observes if isinstance(policy, Agent) else None
+    env = environment(env, "values" if options["states"] is not None else observes)
     returns, truncated = np.zeros(episodes), np.zeros(episodes, np.bool_)
     arrays: dict[str, Any] = {"discounted_returns": returns, "truncations": truncated}
-    if hasattr(policy, "policy") and (horizon := getattr(policy, "horizon", None)) is not None:
+    if (horizon := getattr(policy, "horizon", None)) is not None and hasattr(policy, "policy"):
         if states is not None:
             raise ValueError('a solution with a horizon lists its states, so it cannot go with states="any"')
         if max_steps is not None and (time_limit(max_steps) or math.inf) > horizon:

@@ -110,7 +110,7 @@ class AgentState(Core):
     def listed(self) -> Spaces:
         """For what has an entry for each state."""
         if (spaces := self.sized()).is_continuous:
-            raise ValueError(
+            raise AttributeError(
                 f"this {self.spec.name} has continuous observations, so there is no entry for each state. "
                 "Use agent.value(observation), agent.action(observation) or agent.weights"
             )

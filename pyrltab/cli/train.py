@@ -100,7 +100,7 @@ def number(text: str) -> float:
 def run(options: argparse.Namespace) -> int:
     if options.episodes is None and options.steps is None:
         options.steps = DEFAULT_STEPS
-    env = environment(load_environment(options.env, options), "numbers")
+    env = environment(load_environment(options.env, options), None)
     features = _make_features(options, getattr(env, "box", None))
     options.agent = options.agent or ("q-learning" if features is None else "sarsa-lambda")
     agent = _make_agent(options, features)

@@ -55,7 +55,7 @@ class Stepped(NamedTuple):
         return mask_hint(self.env)
 
 
-def adapt(env: Any, takes_box: bool = False) -> MDP | Stepped:
+def adapt(env: Any, takes_box: bool | None = False) -> MDP | Stepped:
     """The environment as a table where that is certain to be the same thing, else ready to be stepped."""
     if isinstance(env, Stepped) or (isinstance(env, MDP) and not has_own_dynamics(env)):
         return env
@@ -96,11 +96,12 @@ def is_gymnasium(env: Any) -> bool:
     return True
 
 
-def stepped(env: Any, *, by_value: bool = False, takes_box: bool = False) -> Stepped:
+def stepped(env: Any, *, by_value: bool = False, takes_box: bool | None = False) -> Stepped:
     """Any environment, ready to be stepped even if it has a table.
 
     `by_value` lists no states, and `encode` then gives an observation's label in place of its index.
-    Nor are they listed if the agent `takes_box` and the observations are arrays of numbers.
+    Nor are they listed if the agent `takes_box` and the observations are arrays of numbers. None takes
+    a box unless it holds integers.
     """
     if is_gymnasium(env):
         from gymnasium import spaces
@@ -109,7 +110,10 @@ def stepped(env: Any, *, by_value: bool = False, takes_box: bool = False) -> Ste
         from pyrltab.models.gym_tables import make, taxi_mask_reader
 
         env = make(env)
-        is_box = takes_box and isinstance(env.observation_space, spaces.Box)
+        space = env.observation_space
+        is_box = isinstance(space, spaces.Box) and (
+            space.low.dtype.kind == "f" if takes_box is None else takes_box
+        )
         states = UNLISTED if by_value or is_box else observation_labels(env.observation_space)
         actions = space_labels(env.action_space, "action")
         if isinstance(env.unwrapped, TableEnv):  # whose numbers are the indices of one of our own tables
@@ -128,7 +132,9 @@ def stepped(env: Any, *, by_value: bool = False, takes_box: bool = False) -> Ste
 
     if isinstance(env, type):
         raise TypeError(f"expected an environment, not the class {env.__name__}; call it to make one")
-    is_box = not hasattr(env, "n_states") and hasattr(env, "low") and hasattr(env, "high") and not by_value
+    is_box = (
+        not (by_value or getattr(env, "n_states", False)) and hasattr(env, "low") and hasattr(env, "high")
+    )
     needed = ("n_states", "n_actions", "reset", "step")[by_value or is_box :]
     missing = [name for name in needed if not hasattr(env, name)]
     if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):

@@ -23,10 +23,10 @@ def check_env(env: Any, *, steps: int = 2000, seed: int = 0) -> None:
 
     `env` is an `rl.Env`, or a Gymnasium environment or id. The promises are:
 
-    - "spaces": states and actions are finite in number, and any labels match the sizes.
+    - "spaces": actions are finite in number, states are too or lie in a box, and labels match the sizes.
     - "reset": `reset(seed=)` returns `(state, info)`.
     - "step": `step(action)` takes any legal action and returns five values.
-    - "state": each state is one of those declared.
+    - "state": each state is one of those declared, or as many finite numbers as the box has.
     - "reward": each reward is a finite number.
     - "flags": `terminated` and `truncated` are booleans.
     - "info": `info` is a dict.
@@ -35,7 +35,7 @@ def check_env(env: Any, *, steps: int = 2000, seed: int = 0) -> None:
     """
     steps, seed = whole("steps", steps, 1), whole("seed", seed)
     with _promise("spaces", "before any step"):
-        driven = stepped(env)
+        driven = stepped(env, takes_box=None)
     masks: dict[int, list[int]] = {}
     first, second = (list(_Player(driven, masks).play(steps, seed)) for _ in range(2))
     _check_seed(first, second)
@@ -71,7 +71,8 @@ class _Player:
                     random.integers(self.driven.n_actions) if legal is None else random.choice(legal)
                 )
                 taken += 1
-                place = f"at step {taken} (state {states[state]!r}, action {actions[action]!r})"
+                label = states[state] if len(states) else state
+                place = f"at step {taken} (state {label!r}, action {actions[action]!r})"
                 with _promise("step", place):
                     result = _check_step(env.step(action if decode is None else decode(action)))
                 observation, reward, terminated, truncated, info = result
@@ -86,7 +87,7 @@ class _Player:
 
     def observe(
         self, observation: Any, info: Any, terminated: bool, place: str
-    ) -> tuple[int, list[int] | None]:
+    ) -> tuple[Any, list[int] | None]:
         """The state and, if they are given and will be needed, its legal actions."""
         with _promise("state", place):
             state = _check_state(observation, self.driven)
@@ -112,7 +113,12 @@ def _check_step(result: Any) -> tuple[Any, ...]:
     return result
 
 
-def _check_state(observation: Any, driven: Stepped) -> int:
+def _check_state(observation: Any, driven: Stepped) -> int | tuple[float, ...]:
+    if driven.box is not None:
+        point = inputs.floats("an observation", np.ravel(observation), driven.box.low.shape)
+        if not np.isfinite(point).all():
+            raise ValueError(f"the observation {observation!r} is not finite")
+        return tuple(point.tolist())
     if driven.encode is not None:
         return int(driven.encode(observation))
     with contextlib.suppress(TypeError):
@@ -139,12 +145,15 @@ def _check_info(info: Any) -> None:
         raise ValueError(f"info must be a dict, not {info!r}")
 
 
-def _check_action_mask(mask: Any, state: int, driven: Stepped, masks: dict[int, list[int]]) -> list[int]:
+def _check_action_mask(mask: Any, state: Any, driven: Stepped, masks: dict[int, list[int]]) -> list[int]:
     mask = mask if driven.read_mask is None else driven.read_mask(mask)
     legal: list[int] = np.flatnonzero(inputs.flags("action_mask", mask, (driven.n_actions,))).tolist()
-    if not legal:
+    if driven.box is not None:
+        if len(legal) < driven.n_actions:
+            raise ValueError("a mask is kept for each state, so continuous observations cannot have one")
+    elif not legal:
         raise ValueError(f"state {driven.states[state]!r} has no legal action, yet is not terminated")
-    if masks.setdefault(state, legal) != legal:
+    elif masks.setdefault(state, legal) != legal:
         raise ValueError(
             f"state {driven.states[state]!r} allowed the actions {masks[state]}, and now {legal}"
         )

@@ -101,6 +101,7 @@ class CompiledEnv(Env):
             "legal": None if legal is None else _checked_legal(legal, states, actions),
             "max_steps": time_limit(max_steps),
         }
+        fixed |= {} if box is None else box._asdict()
         vars(self).update(fixed, _fixed=frozenset(fixed), _n_step_random=fixed["n_random"])
 
     def __init_subclass__(cls) -> None:

@@ -8,7 +8,7 @@ import pickle
 from contextlib import suppress
 
 import numpy as np
-from catalogue import AGENTS, assert_same_bits, random_task, table
+from catalogue import EVERY_AGENT, assert_same_bits, random_task, table
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -61,14 +61,16 @@ class Flickering(rl.Env):
 
 
 class Calls(RuleBasedStateMachine):
-    @initialize(name=st.sampled_from(list(AGENTS)), sized=st.booleans(), form=forms)
+    @initialize(name=st.sampled_from(list(EVERY_AGENT)), sized=st.booleans(), form=forms)
     def make(self, name, sized, form):
         sizes = {"n_states": N_STATES, "n_actions": N_ACTIONS}
         legal = form(TABLES[1].legal.copy())
         try:
-            self.agent, self.twin = (AGENTS[name](seed=0, legal=legal if sized else None) for _ in range(2))
+            self.agent, self.twin = (
+                EVERY_AGENT[name](seed=0, legal=legal if sized else None) for _ in range(2)
+            )
         except (TypeError, ValueError):
-            self.agent, self.twin = (AGENTS[name](seed=0, **sizes) for _ in range(2))
+            self.agent, self.twin = (EVERY_AGENT[name](seed=0, **sizes) for _ in range(2))
         if isinstance(legal, np.ndarray) and legal.flags.writeable:
             legal[...] = 0
 

@@ -5,17 +5,19 @@ import pickle
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, TASKS, assert_same_bits, rows_of, table
+from catalogue import EVERY_AGENT, TASKS, assert_same_bits, rows_of, table
 
 import pyrltab as rl
 
 STEPS = 1500
-pytestmark = pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
+pytestmark = pytest.mark.parametrize("make", EVERY_AGENT.values(), ids=EVERY_AGENT)
 
 
 @pytest.fixture(scope="module", params=TASKS)
 def env(request):
-    return TASKS[request.param]()
+    """Labelled by index, which is all that `act` and `update` are shown."""
+    task = TASKS[request.param]()
+    return task if task.states.is_default else rl.MDP.from_gymnasium("CliffWalking-v1").replace(max_steps=60)
 
 
 def test_replay_and_update_match_learn(make, env):

@@ -17,11 +17,12 @@ BUDGETS = {
     **dict.fromkeys([rl.NStepSarsa, rl.TreeBackup, rl.SarsaLambda, rl.QLambda], 100_000),
     **dict.fromkeys([rl.DynaQ, rl.PrioritizedSweeping], 30_000),
     **dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl], 1_000_000),
+    **dict.fromkeys([rl.Reinforce, rl.ActorCritic], 1_000_000),
 }
-TIME_LIMITS = dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl], 100)
+TIME_LIMITS = dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl, rl.Reinforce], 100)
 UNSUITED = {
     "windy-gridworld": [rl.MonteCarloControl],
-    "cliff-walking": [rl.MonteCarloControl, rl.NStepSarsa, rl.SarsaLambda],
+    "cliff-walking": [rl.MonteCarloControl, rl.NStepSarsa, rl.SarsaLambda, rl.Reinforce, rl.ActorCritic],
 }
 
 

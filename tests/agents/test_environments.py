@@ -6,7 +6,7 @@ import random
 import gymnasium as gym
 import numpy as np
 import pytest
-from catalogue import AGENTS, assert_same_bits, random_task, rows_of, table
+from catalogue import EVERY_AGENT, assert_same_bits, random_task, rows_of, table
 from gymnasium import spaces
 
 import pyrltab as rl
@@ -78,9 +78,13 @@ def stepped(name, **options):
     return gym.wrappers.TransformReward(gym.make(name, **options), lambda reward: reward)
 
 
-@pytest.mark.parametrize("name", [name for name in AGENTS if name != "mc-exploring-starts"])
+@pytest.mark.parametrize("name", [name for name in EVERY_AGENT if name != "mc-exploring-starts"])
 def test_a_stepped_environment_teaches_what_its_table_does(name):
-    env, compiled, called_back = random_task(1, masked=True), AGENTS[name](seed=0), AGENTS[name](seed=0)
+    env, compiled, called_back = (
+        random_task(1, masked=True),
+        EVERY_AGENT[name](seed=0),
+        EVERY_AGENT[name](seed=0),
+    )
     expected = compiled.learn(env, steps=400, record=True)
     history = called_back.learn(Replayed(expected.experience), steps=400)
     assert (expected.compiled, history.compiled) == (True, False)

@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, assert_same_bits, random_task, table
+from catalogue import EVERY_AGENT, assert_same_bits, random_task, table
 from episodes import log_of
 
 import pyrltab as rl
@@ -64,9 +64,9 @@ def test_a_long_history_keeps_block_means():
     assert whole.mean_reward == pytest.approx(returns.mean())
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 def test_a_callback_that_only_reads_changes_nothing(name):
-    env, watched, plain, seen = random_task(0), AGENTS[name](seed=0), AGENTS[name](seed=0), []
+    env, watched, plain, seen = random_task(0), EVERY_AGENT[name](seed=0), EVERY_AGENT[name](seed=0), []
 
     def look(agent, history):
         seen.append((history.steps, agent.steps, len(history.returns) == history.episodes))
@@ -207,10 +207,10 @@ def test_monte_carlo_control_that_circles_says_so(kind):
     assert agent.fresh().learn(cliff, steps=200_000, max_steps=math.inf).episodes == 0
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 def test_divergence_raises_and_leaves_a_finite_table(name):
     env = rl.MDP.from_arrays(np.ones((1, 2, 1)), [[1e308, -1e308]], max_steps=5)
-    agent = AGENTS[name](seed=0)
+    agent = EVERY_AGENT[name](seed=0)
     with pytest.raises(rl.DivergenceError, match="diverged at state 0"):
         agent.learn(env, steps=203)
     assert np.isfinite(table(agent)).all()

@@ -5,13 +5,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, TASKS, assert_same_bits, table
+from catalogue import EVERY_AGENT, TASKS, assert_same_bits, table
 
 import pyrltab as rl
 from pyrltab.schedules import Linear, Polynomial
 
 
-@pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
+@pytest.mark.parametrize("make", EVERY_AGENT.values(), ids=EVERY_AGENT)
 def test_one_row_agrees_with_the_table_and_changes_nothing(make):
     env, agent, twin = TASKS["masked-noisy"](), make(seed=1), make(seed=1)
     for _ in range(3):
@@ -21,7 +21,8 @@ def test_one_row_agrees_with_the_table_and_changes_nothing(make):
             if hasattr(agent, "q"):
                 assert_same_bits(agent.action_values(state), agent.q[state])
             if isinstance(agent, rl.ControlAgent):
-                assert agent.action(state) == agent.act(state, greedy=True) == agent.policy[state]
+                assert agent.action(state) == agent.act(state, greedy=True) == table(agent)[state].argmax()
+                assert agent.policy.ndim == 2 or agent.policy[state] == agent.action(state)
             agent.action_probabilities(state)
     twin.learn(env, steps=303)
     assert_same_bits(table(agent), table(twin))
@@ -61,15 +62,15 @@ def test_where_schedules_stand():
             call()
 
 
-@pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
+@pytest.mark.parametrize("make", EVERY_AGENT.values(), ids=EVERY_AGENT)
 def test_the_last_error_of_a_one_step_episode_is_its_reward_less_the_value(make):
     agent = make(n_states=2, n_actions=2, initial=1.5, seed=0)
     assert math.isnan(agent.last_td_error)
     agent.update(0, 1, 4.0, 1, True)
-    assert agent.last_td_error == 2.5
+    assert agent.last_td_error == (4 if hasattr(agent, "preferences") else 2.5)  # a critic starts at 0
 
 
-@pytest.mark.parametrize("kind", sorted({type(make()) for make in AGENTS.values()}, key=str))
+@pytest.mark.parametrize("kind", sorted({type(make()) for make in EVERY_AGENT.values()}, key=str))
 def test_help_shows_every_keyword_with_the_default_that_it_has(kind):
     parameters = inspect.signature(kind).parameters
     gamma = {"gamma": 0.5} if "gamma" in parameters else {}

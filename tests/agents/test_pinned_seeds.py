@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, TASKS, config, table
+from catalogue import EVERY_AGENT, TASKS, config, table
 
 import pyrltab as rl
 from pyrltab.schedules import Linear
@@ -90,9 +90,9 @@ def check(group, name, found):
     assert found == PINNED[group].get(name), f"{group}, {name}: {json.dumps(found)}"
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 def test_each_agent(name):
-    make = AGENTS[name]
+    make = EVERY_AGENT[name]
     tasks = [task for task in ENVIRONMENTS if task != "stepped" or name != "mc-exploring-starts"]
     check("agents", name, {task: learned(make(seed=11), ENVIRONMENTS[task]()) for task in tasks})
 

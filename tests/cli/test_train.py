@@ -122,3 +122,10 @@ def test_outputs_that_would_lose_work_are_refused_first(capsys, tmp_path, monkey
 def test_at_gamma_1_the_optimum_is_that_within_the_time_limit(capsys):
     assert main(["train", "FrozenLake8x8-v1", "--gamma", "1", "--steps", "2e4", "--runs", "2"]) == 0
     assert "0.913220 within 200 steps, reached by 0 of 2 runs" in capsys.readouterr().out
+
+
+def test_mountain_car_needs_no_settings(capsys):
+    status, report, _ = train(capsys, "MountainCar-v0", "--runs", 2)
+    assert status == 0
+    assert "compiled simulator" in line(report, "path")
+    assert float(line(report, "return").split()[0]) > -120

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, assert_same_bits, table
+from catalogue import EVERY_AGENT, assert_same_bits, table
 
 import pyrltab as rl
 
@@ -56,7 +56,7 @@ def train_from_python(agent, steps):
 
 
 def test_a_compiled_caller_leaves_every_agent_as_python_does(consumer):
-    for make in AGENTS.values():
+    for make in EVERY_AGENT.values():
         ours, theirs = (make(n_states=10, n_actions=2, seed=5) for _ in range(2))
         train_from_python(ours, 700)
         assert consumer.train(theirs.handle(), 700) == 0

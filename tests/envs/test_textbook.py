@@ -125,3 +125,24 @@ def test_the_ab_batch():
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(ValueError, match=message):
         rl.envs.make(name, **options)
+
+
+def test_the_racetrack_by_hand():
+    env = rl.envs.Racetrack(["..G", "..#", "S##"], noise=0.25)
+    P, _ = env.to_arrays()
+
+    def after(state, action):
+        row = P[[env.states.index(state) * 9 + env.actions.index(action)]]
+        labels = [*env.states, "finish"]
+        return {labels[at]: chance for at, chance in zip(row.indices, row.data, strict=True)}
+
+    assert after((2, 0, 0, 0), (1, 1)) == {(1, 1, 1, 1): 0.75, (2, 0, 0, 0): 0.25}
+    assert after((1, 1, 1, 1), (0, -1)) == {(0, 1, 1, 0): 0.75, "finish": 0.25}
+    assert after((1, 0, 1, 2), (-1, 0)) == {(2, 0, 0, 0): 0.75, "finish": 0.25}  # the first meets the wall
+    assert after((0, 0, 0, 4), (0, 0)) == {"finish": 1}
+    assert [env.actions[a] for a in np.flatnonzero(env.legal[env.states.index((2, 0, 0, 0))])] == [
+        (0, 1),
+        (1, 0),
+        (1, 1),
+    ]
+    assert rl.solve(env, 1).start_value == pytest.approx(-1 / 0.75 - 1)

@@ -150,3 +150,47 @@ def test_bias_and_variance():
     assert bias[0] > 10 * bias[-1]
     assert (np.diff(variance) > 0).all()
     assert error.min() < min(error[0], error[-1]) / 3
+
+
+def test_state_aggregation():
+    learned, study = run("state_aggregation", episodes=40_000, runs=10)
+    assert learned["Monte Carlo"][800] > learned["TD"][800] + 0.1 > 0.3
+    assert study.best()["n"] in (2, 4, 8)
+
+
+def test_bases():
+    powers, cosines, tiles = (result.mean()[:, -5:].mean(axis=1) for result in run("bases", runs=2).values())
+    assert cosines.max() < 0.1 < powers.min()
+    assert tiles[1] < 0.1 < tiles[0]
+
+
+def test_monte_carlo_beside_td():
+    on_policy, errors, off_policy = run("monte_carlo_beside_td", runs=6, episodes=4000, lambdas=3)
+    (monte_carlo, td), early = on_policy.mean(), on_policy.x < 100
+    assert (td < monte_carlo)[early].all()
+    assert errors[-1] < monte_carlo[-1] < 0.8 * td[-1]
+    assert td[-1] == pytest.approx(errors[0], abs=0.02)
+    assert off_policy.mean()[0, -1] > 100 * off_policy.mean()[1, -1]
+
+
+def test_mountain_car():
+    costs, curves = run("mountain_car", runs=10)
+    assert 100 < costs[9000].max() < 135
+    early, late = curves.mean()[:, :50].mean(axis=1), curves.mean()[:, -50:].mean(axis=1)
+    assert early[0] > early[1] > early[2] > 150 > late.max()
+
+
+def test_mountain_car_traces():
+    best = np.nanmin(run("mountain_car_traces", runs=6, alphas=4).score().mean, axis=1)
+    assert best[3:5].max() < 0.85 * best[0]
+
+
+def test_baird():
+    td, tdc = run("baird").values()
+    assert td[-1].max() > 200 > 10 * np.abs(tdc).max()
+
+
+def test_short_corridor():
+    helped, plain = run("short_corridor", runs=30)["baseline"].curves["return"]
+    assert np.median(helped[:, 10:20]) > -13 > -25 > np.median(plain[:, 5:10])
+    assert np.median(plain[:, -10:]) > -13

@@ -50,7 +50,7 @@ def test_sound_environments_pass(make):
     [
         (coin(n_states=0), "spaces"),
         (coin(actions=["only one"]), "spaces"),
-        ("CartPole-v1", "spaces"),
+        ("Pendulum-v1", "spaces"),
         (coin(reset=lambda self, seed=None: 0), "reset"),
         (coin(reset=lambda self: (0, {})), "reset"),
         (stepping(0, 0, False, {}), "step"),

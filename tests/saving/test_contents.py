@@ -7,7 +7,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, TASKS, assert_same_bits, table
+from catalogue import EVERY_AGENT, TASKS, assert_same_bits, table
 from saving_helpers import edit_contents
 
 import pyrltab as rl
@@ -16,6 +16,7 @@ from pyrltab.agents import codec as agents
 ONE_OF_EACH_LAYOUT = [
     *("q-visit-schedules", "sarsa-step-schedules", "double-q", "expected-ucb", "n-step-td", "n-step-sarsa"),
     *("tree-backup", "sarsa-lambda-mean", "monte-carlo", "dyna-q-plus", "prioritized-sweeping"),
+    *("sarsa-lambda-tiles", "reinforce-cosines", "emphatic-td"),
 ]
 WILD = {"i": [-2, 2, 8, 2**31 - 1], "f": [-1.0, 0.0, 1e308, math.inf, math.nan], "b": [False, True]}
 WILD["u"] = [0, 1, 255]
@@ -44,7 +45,7 @@ def with_one_wild_number(meta, arrays):
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_LAYOUT)
 def test_a_wild_number_anywhere_is_refused_or_harmless(name):
-    env, agent = TASKS["masked-noisy"](), AGENTS[name](seed=1)
+    env, agent = TASKS["masked-noisy"](), EVERY_AGENT[name](seed=1)
     agent.learn(env, steps=200)
     while agent._core.counters["episode_steps"] < 3:
         agent.learn(env, steps=1)
@@ -61,10 +62,10 @@ def test_a_wild_number_anywhere_is_refused_or_harmless(name):
     assert refused > 50
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 @pytest.mark.parametrize("episodic", [False, True])
 def test_an_agent_that_diverged_can_still_be_saved(name, episodic, tmp_path):
-    agent = AGENTS[name](n_states=2, n_actions=2, seed=0)
+    agent = EVERY_AGENT[name](n_states=2, n_actions=2, seed=0)
     if isinstance(agent, rl.PredictionAgent) and "dutch" not in name:
         agent = agent.fresh(policy=[1, 1])
     for reward in (1.0, 1e149, 1e149, 1e308, 1e308, 1e308, -1.7e308, -1.7e308, 1.0):

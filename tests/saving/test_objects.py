@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from catalogue import AGENTS, TASKS, assert_same_bits, rows_of, table
+from catalogue import EVERY_AGENT, TASKS, assert_same_bits, rows_of, table
 
 import pyrltab as rl
 
@@ -17,10 +17,10 @@ def reloaded(tmp_path):
     return reload
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 def test_an_agent_goes_on_bit_for_bit_from_any_step(name, reloaded):
     env = TASKS["masked-noisy"]()
-    unbroken, agent = AGENTS[name](seed=3), AGENTS[name](seed=3)
+    unbroken, agent = EVERY_AGENT[name](seed=3), EVERY_AGENT[name](seed=3)
     unbroken.learn(env, steps=6 * 53)
     for duplicate in [reloaded, lambda agent: pickle.loads(pickle.dumps(agent)), copy.deepcopy] * 2:
         agent, env = duplicate(agent), reloaded(env)
@@ -29,10 +29,10 @@ def test_an_agent_goes_on_bit_for_bit_from_any_step(name, reloaded):
     assert (repr(agent), agent.steps, agent.episodes) == (repr(unbroken), 6 * 53, unbroken.episodes)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", EVERY_AGENT)
 def test_an_agent_saved_between_updates_goes_on_bit_for_bit(name, reloaded):
     rows = rows_of(rl.Sarsa(gamma=1, seed=0).learn(TASKS["random"](), steps=60, record=True).experience)
-    unbroken, agent = (AGENTS[name](seed=1, n_states=7, n_actions=3) for _ in range(2))
+    unbroken, agent = (EVERY_AGENT[name](seed=1, n_states=7, n_actions=3) for _ in range(2))
     for at, row in enumerate(rows):
         agent = reloaded(agent) if at % 13 == 5 else agent
         assert agent.act(row[0]) == unbroken.act(row[0])

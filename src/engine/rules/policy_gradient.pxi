@@ -3,9 +3,10 @@
 # The columns of the weights are the actions' softmax preferences, and then the critic's state value.
 # The gradient of ln pi(a) in the preference of b is 1 - pi(b) if b is a, and otherwise -pi(b).
 
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
-from agent cimport WEIGHTS, Agent, EpisodeStep, Rule, Step
+from agent cimport WEIGHTS, Agent, EpisodeStep, Rule, Step, actor_family
 from policies cimport count_legal, nth_legal
 from scalar cimport td_error
 
@@ -28,16 +29,26 @@ cdef inline double ratio_to_logger(Agent* agent, const Step* step) noexcept nogi
     return probability_by_weight(WEIGHTS, agent, step.state, step.action) / step.behavior
 
 
+cdef inline double in_usual_errors(Agent* agent, double error) noexcept nogil:
+    """As a multiple of the root mean square of the last hundred or so, if the agent scales its steps."""
+    cdef actor_family* actor = &agent.actor
+    if not actor.scales_steps:
+        return error
+    actor.errors += 0.01 * (1.0 - actor.errors)
+    actor.squares += 0.01 * (error * error * actor.reach * actor.reach + 1e-250 - actor.squares)
+    return error * sqrt(actor.errors / actor.squares)
+
+
 cdef inline void end_actor_critic(Rule _rule, Agent* agent, int64_t _state) noexcept nogil:
-    agent.actor.discount = 1.0
+    agent.actor.discount = agent.actor.reach = 1.0
     clear_traces(agent)
 
 
 cdef inline void observe_actor_critic(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     """Each step size is held inside its traces, so that actor and critic can share their decay and error."""
+    cdef double ratio = ratio_to_logger(agent, step)  # first, since decaying may round the preferences
     decay_traces(agent, agent.traces.decay)
-    cdef double ratio = ratio_to_logger(agent, step), total = weigh(agent, step.state)
-    cdef double value = critic_value(agent, step.state)
+    cdef double total = weigh(agent, step.state), value = critic_value(agent, step.state)
     cdef double next_value = 0.0 if step.terminated else critic_value(agent, step.next_state)
     cdef double error = td_error(step.reward, agent.gamma, next_value, value)
     cdef double one = agent.linear.map.step_share / agent.traces.scale
@@ -50,10 +61,14 @@ cdef inline void observe_actor_critic(Rule rule, Agent* agent, const Step* step)
                 agent, step.state, nth_legal(agent, step.state, rank),
                 alpha * log_gradient(agent, step.state, step.action, rank, total), False, 0.0,
             )
-        raise_linear_traces(agent, step.state, agent.n_actions, agent.actor.beta * one, False, 0.0)
+        if agent.actor.scales_steps:  # the critic needs the error as it is
+            move_weights(agent, step.state, agent.n_actions, agent.actor.beta * ratio * error)
+        else:
+            raise_linear_traces(agent, step.state, agent.n_actions, agent.actor.beta * one, False, 0.0)
         decay_traces(agent, ratio)
-        add_to_traced(agent, error)
+        add_to_traced(agent, in_usual_errors(agent, error))
     agent.traces.decay = agent.gamma * agent.traces.lam
+    agent.actor.reach = 1.0 + agent.traces.decay * agent.actor.reach
     agent.actor.discount = later_discount(agent, agent.actor.discount)
     if step.terminated:
         end_actor_critic(rule, agent, step.next_state)
@@ -66,7 +81,7 @@ cdef inline double later_discount(const Agent* agent, double discount) noexcept 
 
 cdef void reinforce(Agent* agent, double last_value) noexcept nogil:
     cdef int64_t index, rank
-    cdef double alpha = agent.alpha.value, discount = 1.0, total, value, error
+    cdef double discount = 1.0, total, value, error, change
     cdef const EpisodeStep* step
     find_returns(agent, last_value, True)
     for index in range(agent.episode.size):
@@ -76,10 +91,11 @@ cdef void reinforce(Agent* agent, double last_value) noexcept nogil:
         if not is_bounded(agent, step.state, value, error):
             break
         agent.td_error = step.reward - value
+        change = agent.alpha.value * discount * in_usual_errors(agent, error)
         for rank in range(count_legal(agent, step.state)):
             move_weights(
                 agent, step.state, nth_legal(agent, step.state, rank),
-                alpha * discount * error * log_gradient(agent, step.state, step.action, rank, total),
+                change * log_gradient(agent, step.state, step.action, rank, total),
             )
         if agent.actor.baseline:
             move_weights(agent, step.state, agent.n_actions, agent.actor.beta * error)
