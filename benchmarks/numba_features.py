@@ -77,20 +77,31 @@ def mountain_car(lam: float, steps: int) -> tuple[int, int]:
     return taken, episodes
 
 
-@numba.njit(fastmath=True, error_model="numpy")
-def dense_walk(X: np.ndarray, jump: int, alpha: float, lam: float, steps: int) -> Any:
-    """TD(lam) on a walk whose states have the rows of X. With fastmath its sums are vectorised."""
-    (last, size), x = (X.shape[0] - 1, X.shape[1]), np.uint64(88172645463325252)
-    weights, trace, state = np.zeros(size), np.zeros(size), last // 2
+@numba.njit(error_model="numpy")
+def dense_td(
+    cumulative: Any,
+    successor: Any,
+    reward: Any,
+    ends: Any,
+    starts: Any,
+    X: np.ndarray,
+    alpha: float,
+    lam: float,
+    steps: int,
+) -> np.ndarray:
+    """TD(lam) at gamma 1 on a table with one action."""
+    size, x = X.shape[1], np.uint64(88172645463325252)
+    weights, trace, state = np.zeros(size), np.zeros(size), starts[0]
     for _ in range(steps):
         x, u = _uniform(x)
-        move = int(u * 2 * jump) - jump
-        following = min(max(state + move + (move >= 0), 0), last)
-        ended, value, ahead = following in (0, last), 0.0, 0.0
+        k = 0
+        for column in range(cumulative.shape[2] - 1):
+            k += u >= cumulative[state, 0, column]
+        following, ended, value, ahead = successor[state, 0, k], ends[state, 0, k], 0.0, 0.0
         for i in range(size):
             value += weights[i] * X[state, i]
             ahead += weights[i] * X[following, i]
-        change = alpha * ((2 * following / last - 1 if ended else ahead) - value)
+        change = alpha * (reward[state, 0, k] + (0.0 if ended else ahead) - value)
         if lam == 0:
             for i in range(size):
                 weights[i] += change * X[state, i]
@@ -99,12 +110,13 @@ def dense_walk(X: np.ndarray, jump: int, alpha: float, lam: float, steps: int) -
                 trace[i] = lam * trace[i] + X[state, i]
                 weights[i] += change * trace[i]
         if ended:
-            trace[:] = 0
-        state = last // 2 if ended else following
+            x, u = _uniform(x)
+            trace[:], following = 0, starts[int(u * len(starts))]
+        state = following
     return weights
 
 
-@numba.njit(fastmath=True, error_model="numpy")
+@numba.njit(error_model="numpy")
 def fourier_car(order: int, alpha: float, steps: int) -> int:
     """Greedy SARSA on the mountain car, with a cosine for each feature. Returns the episodes."""
     size, x, episodes = (order + 1) ** 2, np.uint64(88172645463325252), 0

@@ -212,8 +212,9 @@ UCB = Family("ucb", arrays=(Field("tries", low=0, shape=PAIRS),))
 FEATURE_MAP = record(
     "FeatureMap",
     *(count(key) for key in ("kind", "size", "count", "dims", "side", "buckets", "columns", "is_dense")),
+    *(count(key, "u8") for key in ("dot", "add_scaled")),  # the addresses of src/lanes/dense.pxi
     count("is_usual"),  # tiles, in the usual number of tilings
-    *(Field(key) for key in ("sharpness", "step_share", "least_trace", "first_value")),
+    *(Field(key) for key in ("sharpness", "step_share", "least_trace", "least_scale", "first_value")),
 )
 LINEAR = Family(
     "linear",
@@ -252,6 +253,6 @@ ACTOR = Family(
         Field("step_discount", default=1, low=0, high=1, member="discount"),
         Field("recent_errors", low=0, high=1, member="errors"),  # the weight that `squares` has had so far
         Field("recent_squares", low=0, may_overflow=True, member="squares"),
-        Field("trace_reach", default=1, low=1, member="reach"),  # how many steps an error is spread over
+        Field("trace_reach", default=1, low=0, member="reach"),  # how many steps an error is spread over
     ),
 )

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrltab._engine import early_values
+from pyrltab._engine import early_values, zeros_on_line
+from pyrltab._registry.common import CELLS
 from pyrltab._registry.schema import Field, Record
 from pyrltab._resources import require_memory
 from pyrltab._typing import Array, Bools, Floats
@@ -61,6 +62,8 @@ def own_fields(spec: AgentSpec) -> Iterator[Field]:
 
 def new_array(field: Field, spec: AgentSpec, shape: Shape) -> Array:
     array = np.zeros(shape, dtype_of(field.type))
+    if spec.is_linear and field.shape == CELLS:  # vectors that straddle cache lines take twice as long
+        array = zeros_on_line(array)
     if callable(field.default):
         array[...] = field.default(spec, shape)
     elif field.default:
@@ -103,11 +106,14 @@ def new_arrays(spec: AgentSpec, n_states: int, n_actions: int, features: Feature
 
 
 def carry_over(spec: AgentSpec, old: Arrays, arrays: Arrays) -> None:
-    """Copy what was learned into arrays with room for new states and actions after the old ones."""
+    """Copy what was learned into arrays with room for new states and actions after the old ones.
+
+    If the states are no longer listed, what was kept for each of them is dropped.
+    """
     for field in own_fields(spec):
         if field.length:
             arrays[field.key] = old[field.key]
-        elif field.role != "scratch":
+        elif field.role != "scratch" and old[field.key].size <= arrays[field.key].size:
             arrays[field.key][_corner(old[field.key].shape)] = old[field.key]
 
 

@@ -65,6 +65,8 @@ def refusal(
 def why_weights_diverge(spec: AgentSpec) -> str:
     name = spec.rule_name.removeprefix("linear-")
     is_off_policy = spec.uses_ratios or name.endswith(("q-learning", "q-lambda", "tree-backup"))
+    if spec.params.get("scales_steps"):
+        return "Lower beta"
     if spec.rule_name == name or spec.rule.whole_episodes or not is_off_policy:
         return "Lower alpha" + ", and beta with it" * ("beta" in spec.params)
     return (

@@ -114,10 +114,7 @@ def environment_spaces(agent: "AgentState", states: Labels, actions: Labels, sou
     if isinstance(features, Matrix):
         features._on(states)
     if spaces is not None and spaces.is_continuous != (len(states) == 0) and features is not None:
-        if not is_blank(agent):
-            seen = ("continuous observations", "listed states")[:: 1 if spaces.is_continuous else -1]
-            raise ValueError("the agent has learned from {}, but this environment has {}".format(*seen))
-        spaces = spaces._replace(states=states)
+        spaces = spaces._replace(states=states)  # the weights of a basis serve either kind
     if agent.spec.grows:
         states = first_states(agent.spec) if spaces is None else spaces.states
     if spaces is None:
@@ -172,6 +169,8 @@ def _with_features(agent: "AgentState", spaces: Spaces, box: Box | None) -> Spac
     """Once they have been learned with, features keep their range."""
     features = agent.spec.features if agent.spaces is None or is_blank(agent) else agent.sized().features
     assert features is not None
+    if isinstance(features, Basis) and box is not None:
+        features = features._within(*box)
     if len(spaces.states):
         return spaces._replace(features=features._on(spaces.states))
     if not isinstance(features, Basis):
@@ -179,7 +178,7 @@ def _with_features(agent: "AgentState", spaces: Spaces, box: Box | None) -> Spac
             f"a matrix of features has a row for each state; for continuous observations, {USE_FEATURES}"
         )
     refuse_what_needs_states(agent.spec)
-    return spaces._replace(features=features if box is None else features._within(*box))
+    return spaces._replace(features=features)
 
 
 def without_actions(legal: Bools) -> Bools:

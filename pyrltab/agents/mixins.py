@@ -1,6 +1,6 @@
 """What prediction and control agents of one family have in common."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pyrltab._typing import Floats, Ints, frozen
 from pyrltab.agents import weights
@@ -13,10 +13,14 @@ class WithTraces(Agent):
     """An agent that keeps eligibility traces."""
 
     _dense_trace: ClassVar[str] = "accumulating"  # the default where traces cannot be replaced
+    _chose_trace = False
+
+    def fresh(self, **changes: Any) -> Self:
+        return super().fresh(**({"trace": None} if self._chose_trace else {}) | changes)
 
     def _params(self, options: dict[str, Any]) -> dict[str, Any]:
         if options["trace"] is None:
-            features = features_in(options)
+            features, self._chose_trace = features_in(options), True
             options["trace"] = "replacing" if features is None or features._is_binary else self._dense_trace
         is_dutch, alpha = options["trace"] == "dutch", options["alpha"]
         if is_dutch and (alpha is None or (isinstance(alpha, Schedule) and alpha.by == "visit")):

@@ -22,12 +22,12 @@ from pyrltab.agents.growing import first_states
 from pyrltab.agents.learning import LogColumns
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.features import Basis, Matrix
-from pyrltab.features.bases import coordinates, extent
+from pyrltab.features.bases import coordinates
 from pyrltab.logs.batch import dead_end_values
 from pyrltab.logs.experience import Experience
+from pyrltab.logs.least_squares import box_of_log, rows_for
 from pyrltab.models.adapt import UNLISTED
 from pyrltab.models.labels import Labels, align
-from pyrltab.models.spaces import Box
 
 if TYPE_CHECKING:
     from pyrltab.agents.state import AgentState
@@ -110,8 +110,8 @@ def _merged_spaces(agent: "AgentState", log: Experience) -> tuple[Spaces, Ints |
         states, state_at = _added(first_states(spec), log.states) if spec.grows else (log.states, None)
         if is_continuous:
             states = UNLISTED
-        elif isinstance(spec.features, Matrix) and states.is_default:  # the log may lack the last ones
-            states = Labels.range(max(len(states), spec.features.X.shape[0]))
+        elif isinstance(spec.features, Matrix):
+            states, state_at = rows_for(spec.features, states)
         return Spaces(states, log.actions, "log"), state_at, None
     may_grow = old.source == "log" and agent.spec.n_states is None and agent.spec.legal is None
     if is_continuous or old.is_continuous:
@@ -129,14 +129,17 @@ def _merged_spaces(agent: "AgentState", log: Experience) -> tuple[Spaces, Ints |
 
 
 def _is_continuous(agent: "AgentState", log: Experience) -> bool:
-    """Whether the log's states are observations. Whole numbers are taken as a list of states."""
-    spec = agent.spec
+    """Whether the log's states are observations: if the agent takes those, or they are real numbers."""
+    spec, states, spaces = agent.spec, log.states, agent.spaces
     if not isinstance(spec.features, Basis):
         return False
-    if agent.spaces is not None and not is_blank(agent):
-        return agent.spaces.is_continuous
-    needs_list = spec.uses_ratios or spec.legal is not None or spec.n_states is not None
-    return not needs_list and bool((coordinates(log.states) % 1).any())
+    if spaces is not None and not is_blank(agent):
+        return spaces.is_continuous
+    if states.origin != "table" or spec.uses_ratios or spec.legal is not None or spec.n_states is not None:
+        return False
+    return (
+        spaces is not None or np.asarray(states[0]).dtype.kind == "f" or bool((coordinates(states) % 1).any())
+    )
 
 
 def _fit_continuous(agent: "AgentState", log: Experience, spaces: Spaces) -> Fit:
@@ -148,7 +151,7 @@ def _fit_continuous(agent: "AgentState", log: Experience, spaces: Spaces) -> Fit
             "action values need the logger's policy in every state, which a log of continuous observations "
             "does not show; estimate state values"
         )
-    return fit(agent, spaces, None, None, box=Box(*extent(log.states)))
+    return fit(agent, spaces, None, None, box=box_of_log(log))
 
 
 def _is_uniform(log: Experience) -> bool:
@@ -237,7 +240,8 @@ def _fit(
         known = legal if log.legal_given else None
 
     spaces = _with_dead_ends(agent, log, rows, spaces, without_actions(legal), state_at)
-    fitted = fit(agent, spaces, legal, ~without_actions(tried), known)
+    box = box_of_log(log) if isinstance(agent.spec.features, Basis) else None
+    fitted = fit(agent, spaces, legal, ~without_actions(tried), known, box=box)
     logged = rows.behavior_probability
     if "behavior" in fitted.arrays and logged is None:
         _require_none(

@@ -160,7 +160,7 @@ def _make_agent(options: argparse.Namespace, features: Tiles | None) -> rl.Agent
     changes: dict[str, Any] = {"features": features}
     is_one_step = kind in (rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning)
     explores = "epsilon" in agent._core.spec.options
-    if is_one_step or (explores and features is not None):
+    if is_one_step or (features is not None and not agent._core.spec.is_stochastic):
         changes["alpha"] = rl.schedules.Linear(0.5, 0.01, budget, by=by)
     if explores:  # a random walk finds little of a continuous space
         first, last = (1, 0.01) if features is None else (0.1, 0)

@@ -8,6 +8,7 @@ import numpy as np
 from pyrltab._checks import number
 from pyrltab._engine import FEATURE_KINDS
 from pyrltab._registry.families import FEATURE_MAP
+from pyrltab._tiers import DENSE
 from pyrltab._typing import Array, Floats
 
 MOST_WEIGHTS = 2**31 - 1  # the engine holds a weight's place in 32 bits
@@ -86,7 +87,9 @@ def _short(value: Any) -> str:
 
 def feature_map(kind: str, columns: int, **layout: float) -> dict[str, Array]:
     record = np.zeros(1, np.dtype([(field.key, field.type) for field in FEATURE_MAP.fields]))
-    for name, value in ({"kind": FEATURE_KINDS[kind], "columns": columns} | layout).items():
+    # Traces are folded at this scale. Those of dense features owe nothing, and so lose no digits to it.
+    record["least_scale"] = 1e-50 if layout.get("is_dense") else 1e-5
+    for name, value in ({"kind": FEATURE_KINDS[kind], "columns": columns} | DENSE | layout).items():
         record[name] = value
     return {"feature_map": record}
 

@@ -73,6 +73,7 @@ class Basis(Features):
             raise ValueError(f"{self!r} has {self._dims} dimensions, but the states have {len(low)}")
         if self._has_range:
             return self
+        high = high + np.where(high == low, np.maximum(np.abs(low), 1), 0)  # a constant needs some width
         bounds = {
             name: [
                 known if own is None else own
@@ -89,7 +90,8 @@ class Basis(Features):
         return type(self)(**keywords)
 
     def _on(self, states: Sequence[Any]) -> Self:
-        return self._within(*extent(states))
+        points = coordinates(states)
+        return self._within(points.min(axis=0), points.max(axis=0))
 
     def _rows(self, states: Sequence[Any]) -> Any:
         return self._on(states).matrix(coordinates(states))
@@ -240,10 +242,3 @@ def coordinates(states: Any) -> Floats:
             raise ValueError(f"the state {states[int(is_finite.argmin())]!r} is not finite")
         vars(states)["_coordinates"] = frozen(points)
     return points
-
-
-def extent(states: Any) -> tuple[Floats, Floats]:
-    """The range of their coordinates, which is given some width where they are all alike."""
-    points = coordinates(states)
-    low, high = points.min(axis=0), points.max(axis=0)
-    return low, np.where(high > low, high, low + np.maximum(np.abs(low), 1))

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pyrltab._engine import zeros_on_line
 from pyrltab._typing import Array, Floats, frozen
 from pyrltab.features.base import MOST_WEIGHTS, Features, real_array
 
@@ -34,6 +35,8 @@ class Matrix(Features):
             X.data = real_array("features", X.data)
             X.sum_duplicates()
             X.eliminate_zeros()
+        else:
+            X = np.positive(X, out=zeros_on_line(X))
         self.X, self._is_dense = X, isinstance(X, np.ndarray)
         entries = frozen(X if self._is_dense else X.data)
         if (is_bad := ~(np.abs(entries) < 1e50)).any():

@@ -26,6 +26,14 @@ class LabelledPolicy(NamedTuple):
     policy: Array
 
 
+def refuse_continuous(name: str, owner: Any) -> None:
+    if owner.states is None and owner.actions is not None:
+        raise ValueError(
+            f"{name}: this {type(owner).__name__} has continuous observations, so its policy has no row for "
+            "each state. rl.rollout can run it, and record a log of it"
+        )
+
+
 def own_copy(name: str, policy: Any) -> Any:
     """A policy in any form, safe from later changes to the original."""
     if policy is None or isinstance(policy, LabelledPolicy):
@@ -34,6 +42,7 @@ def own_copy(name: str, policy: Any) -> Any:
     if isinstance(policy, Mapping):
         return copy.deepcopy(dict(policy))
     if hasattr(policy, "states") and hasattr(policy, "actions"):
+        refuse_continuous(name, policy)
         if policy.states is None or not hasattr(policy, "policy") or getattr(policy, "horizon", None):
             raise ValueError(f"{name}: this {type(policy).__name__} has no single policy to follow")
         return LabelledPolicy(policy.states, policy.actions, frozen(np.array(policy.policy)))
@@ -230,6 +239,7 @@ class _Reader:
         return matrix
 
     def from_owner(self, owner: Any) -> Floats:
+        refuse_continuous(self.name, owner)
         policy = owner.policy if owner.states is not None else None
         if policy is None:
             raise ValueError(f"{self.name}: this {type(owner).__name__} has no policy yet")

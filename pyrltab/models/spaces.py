@@ -67,7 +67,7 @@ def space_labels(space: Any, role: str) -> Labels:
         bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
         return Labels.product(*(range(low, high + 1) for low, high in bounds))
     can_bin = role == "observation" and isinstance(space, spaces.Box)
-    advice = f"; {USE_FEATURES}, or bin it with rl.Discretize(env, bins=...)" if can_bin else ""
+    advice = f"; if a Box is the whole observation, {USE_FEATURES} or use rl.Discretize" if can_bin else ""
     raise ValueError(f"the {role} space {space} is not discrete{advice}")
 
 

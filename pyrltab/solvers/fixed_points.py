@@ -109,7 +109,13 @@ def td_fixed_point(
 def time_shares(mdp: MDP, policy: Any, limit: int | None) -> Floats:
     """(S,), the share of a learner's steps that it takes in each state."""
     if limit is None:
-        return stationary(mdp, policy)
+        shares, P = stationary(mdp, policy), _chain(mdp._listed(), policy)[0]
+        if (P.diagonal()[shares > 0] > 1 - 1e-12).all() and mdp.start[shares == 0].any():
+            raise ValueError(
+                f"in the long run no state counts but those that are never left, such as "
+                f"{mdp.states[int(shares.argmax())]!r}; list them in terminal=, or set a time limit"
+            )
+        return shares
     visits = evaluate(mdp, policy, 1, horizon=limit).occupancy
     return np.asarray(visits / visits.sum())
 

@@ -17,6 +17,7 @@ include "learning.pxi"
 include "dispatch.pxi"
 include "stepping.pxi"
 include "handover.pxi"
+include "dense.pxi"
 
 
 cdef enum:

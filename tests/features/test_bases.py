@@ -131,3 +131,12 @@ def learn(env=WALK, kind=rl.Sarsa, **options):
 def test_mistakes_are_named(call, words):
     with pytest.raises((ValueError, TypeError, AttributeError, rl.TooLargeError), match=words):
         call()
+
+
+def test_the_default_trace_follows_the_features():
+    grid = {"features": [Tiles(), Fourier(2)]}
+    assert rl.sweep(rl.SarsaLambda(gamma=1), WALK, grid=grid, runs=1, steps=5).steps == 10
+    assert rl.SarsaLambda(gamma=1, features=Fourier(2)).fresh(features=Tiles()).trace == "replacing"
+    assert (
+        rl.SarsaLambda(gamma=1, features=Fourier(2), trace="dutch").fresh(features=Tiles()).trace == "dutch"
+    )

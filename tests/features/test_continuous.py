@@ -236,3 +236,44 @@ def test_a_bad_observation_changes_nothing():
     for one in agent, twin:
         one.update([0.1, 0], 1, -1, [0.2, 0], True)
     assert_same_bits(agent.weights, twin.weights)
+
+
+def whole_numbers():
+    x = np.arange(-5, 6)
+    return rl.Experience.from_table(
+        {"state": x, "action": 0 * x, "reward": 0 * x, "next_state": x, "terminated": x < 9}
+    )
+
+
+def test_a_log_of_whole_numbers_leaves_observations_as_they_were():
+    agent = rl.TD(gamma=1, alpha=1, features=Tiles(low=[-5], high=[5])).replay(whole_numbers())
+    agent.update(3, 0, 10, None, True)
+    assert (agent.value(3), agent.value(-2)) == (10, 0)
+
+
+def test_what_a_log_taught_goes_on_in_a_continuous_environment():
+    rows = {
+        "state": [0, 1],
+        "action": [0, 1],
+        "reward": [3, 5],
+        "next_state": [0, 1],
+        "terminated": [True] * 2,
+    }
+    agent = rl.MonteCarloControl(gamma=1, alpha=1, features=Tiles()).replay(rl.Experience.from_table(rows))
+    assert agent.v.tolist() == [3, 5]
+    agent.learn(Drift(), steps=1)
+    assert [agent.value([0]), agent.value([1])] == [3, 5]
+
+
+def test_filler_after_the_end_does_not_stretch_the_range():
+    x = 100 + np.random.default_rng(0).random(2000)
+    columns = {
+        "state": x,
+        "action": 0 * x,
+        "reward": 10 * (x - 100),
+        "next_state": 0 * x,
+        "terminated": x > 0,
+    }
+    log = rl.Experience.from_table(columns)
+    for learned in rl.lstd(log, Tiles(), 1), rl.TD(gamma=1, features=Tiles()).replay(log, 5):
+        assert [learned.value(100.1), learned.value(100.9)] == pytest.approx([1, 9], abs=0.1)

@@ -138,6 +138,40 @@ def test_the_short_corridor():
 
 def test_where_there_is_no_fixed_point():
     with pytest.raises(ValueError, match="never takes"):
-        rl.td_fixed_point(ENV, POLICY, X, GAMMA, behavior=np.zeros(8, int))
+        rl.td_fixed_point(ENV, POLICY, X, GAMMA, behavior=np.eye(2)[[0, 1] * 4] * 0.5 + [[0.5, 0]] * 8)
     with pytest.raises(ValueError, match="no single solution"):
         rl.td_fixed_point(rl.envs.Baird(), None, np.eye(7), 1)
+    with pytest.raises(ValueError, match="list them in terminal="):
+        rl.td_fixed_point(
+            rl.MDP.from_arrays([[[0, 1]], [[0, 1]]], [5, 0], start=0, action_first=False),
+            None,
+            np.eye(2),
+            0.9,
+        )
+    with pytest.raises(ValueError, match="no episode of this log terminates"):
+        rl.lstd(rl.rollout(rl.envs.Baird(max_steps=9), record=True).experience, np.eye(7), 1)
+
+
+def test_a_log_that_lacks_some_states_keeps_their_rows():
+    columns = {
+        "state": [1, 4],
+        "action": [0, 0],
+        "reward": [2, 3],
+        "next_state": [4, 5],
+        "terminated": [False, True],
+    }
+    log = rl.Experience.from_table(columns)
+    for learned in (
+        rl.lstd(log, np.eye(6), 1),
+        rl.QLearning(gamma=1, alpha=1, features=np.eye(6)).replay(log, 2),
+    ):
+        assert learned.v == pytest.approx([0, 5, 0, 0, 3, 0])
+
+
+@pytest.mark.parametrize("kind", [rl.Reinforce, rl.ActorCritic])
+def test_a_critic_stays_among_the_returns_whatever_the_ratios(kind):
+    env = rl.envs.GridWorld4x4()
+    for seed in range(5):
+        agent = kind(gamma=0.9).replay(rl.rollout(env, episodes=3000, seed=seed, record=True).experience)
+        assert -10 < agent.v.min() <= agent.v.max() <= 0
+        assert rl.evaluate(env, agent, 0.9).start_value > -3

@@ -27,6 +27,10 @@ for env in (make() for make in TASKS.values()):
             single = make(seed=int(result.seeds[run]))
             single.learn(env, episodes=60)
             assert_same_bits(result.tables[run], table(single))
+for order in 2, 10, 28, 100:
+    agent = rl.TDLambda(gamma=0.9, features=rl.features.Fourier(order), seed=0)
+    agent.learn(TASKS["random"](), steps=300)
+    digest.update(agent.weights.tobytes())
 rl.show_config()
 print(digest.hexdigest())
 """

@@ -198,7 +198,8 @@ cdef class Stepwise:
         try:
             step.state, step.action = core.index_of_state(state), core.index_of(action, "action")
             if rarely(agent.is_continuous):
-                step.next_state = core.state_of_point(next_state, step.state)
+                shown = state if terminated and next_state is None else next_state
+                step.next_state = core.state_of_point(shown, step.state)
             else:
                 step.next_state = core.index_of_state(next_state)
             if behavior_probability is not None:

@@ -45,7 +45,7 @@ cdef class RunTemplate:
         )
 
 
-cdef object zeros_on_line(object array):
+cpdef object zeros_on_line(object array):
     """An array like this one with cache lines of its own, so that short rows do not straddle two."""
     space = np.zeros(array.nbytes + 128, np.uint8)
     return ndarray(array.shape, array.dtype, space, -<uintptr_t>start_of(space) % 64)

@@ -39,6 +39,11 @@ cdef inline double in_usual_errors(Agent* agent, double error) noexcept nogil:
     return error * sqrt(actor.errors / actor.squares)
 
 
+cdef inline void teach_critic(Agent* agent, int64_t state, double ratio, double error) noexcept nogil:
+    """However large the ratio, a step stops at its target."""
+    move_weights(agent, state, agent.n_actions, min(agent.actor.beta * ratio, 1.0) * error)
+
+
 cdef inline void end_actor_critic(Rule _rule, Agent* agent, int64_t _state) noexcept nogil:
     agent.actor.discount = agent.actor.reach = 1.0
     clear_traces(agent)
@@ -47,7 +52,7 @@ cdef inline void end_actor_critic(Rule _rule, Agent* agent, int64_t _state) noex
 cdef inline void observe_actor_critic(Rule rule, Agent* agent, const Step* step) noexcept nogil:
     """Each step size is held inside its traces, so that actor and critic can share their decay and error."""
     cdef double ratio = ratio_to_logger(agent, step)  # first, since decaying may round the preferences
-    decay_traces(agent, agent.traces.decay)
+    decay_traces(WEIGHTS, agent, agent.traces.decay)
     cdef double total = weigh(agent, step.state), value = critic_value(agent, step.state)
     cdef double next_value = 0.0 if step.terminated else critic_value(agent, step.next_state)
     cdef double error = td_error(step.reward, agent.gamma, next_value, value)
@@ -62,11 +67,12 @@ cdef inline void observe_actor_critic(Rule rule, Agent* agent, const Step* step)
                 alpha * log_gradient(agent, step.state, step.action, rank, total), False, 0.0,
             )
         if agent.actor.scales_steps:  # the critic needs the error as it is
-            move_weights(agent, step.state, agent.n_actions, agent.actor.beta * ratio * error)
+            teach_critic(agent, step.state, ratio, error)
         else:
             raise_linear_traces(agent, step.state, agent.n_actions, agent.actor.beta * one, False, 0.0)
-        decay_traces(agent, ratio)
-        add_to_traced(agent, in_usual_errors(agent, error))
+        decay_traces(WEIGHTS, agent, ratio)
+        agent.actor.reach = min(agent.actor.reach * ratio, 1e20)
+        add_to_traced(WEIGHTS, agent, in_usual_errors(agent, error))
     agent.traces.decay = agent.gamma * agent.traces.lam
     agent.actor.reach = 1.0 + agent.traces.decay * agent.actor.reach
     agent.actor.discount = later_discount(agent, agent.actor.discount)
@@ -98,7 +104,7 @@ cdef void reinforce(Agent* agent, double last_value) noexcept nogil:
                 change * log_gradient(agent, step.state, step.action, rank, total),
             )
         if agent.actor.baseline:
-            move_weights(agent, step.state, agent.n_actions, agent.actor.beta * error)
+            teach_critic(agent, step.state, step.ratio, step.reward - value)
         discount = later_discount(agent, discount)
     forget_episode(agent)
 

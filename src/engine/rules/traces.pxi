@@ -12,7 +12,7 @@ from scalar cimport td_error
 
 
 cdef inline void clear_traces(Agent* agent) noexcept nogil:
-    decay_traces(agent, 0.0)
+    decay_traces(agent.storage, agent, 0.0)
     agent.traces.decay = 1.0
     agent.traces.last_value = 0.0
 
@@ -23,7 +23,7 @@ cdef inline void learn_with_traces(
     """Decay the traces, raise the step's own, and move every value by alpha * error * trace."""
     cdef traces_family* traces = &agent.traces
     cdef int64_t state = step.state, action = step.action, cell = counted_cell(storage, agent, state, action)
-    decay_traces(agent, traces.decay)
+    decay_traces(storage, agent, traces.decay)
 
     cdef double value = value_of(storage, agent, state, action), correction = 0.0
     cdef double error = td_error(step.reward, agent.gamma, next_value, value)
@@ -53,8 +53,8 @@ cdef inline void learn_with_traces(
 
     raise_trace(storage, agent, state, action, amount, replaces, value, correction)
     if rarely(ratio != 1.0):
-        decay_traces(agent, ratio)
-    add_to_traced(agent, error)
+        decay_traces(storage, agent, ratio)
+    add_to_traced(storage, agent, error)
     traces.decay = agent.gamma * traces.lam
 
 

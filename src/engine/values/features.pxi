@@ -144,7 +144,7 @@ cdef void find_cosines(const linear_family* linear, const double* point, double*
         size *= layout.side
 
 
-cdef inline void encode(linear_family* linear, const double* point, int64_t row) noexcept nogil:
+cdef void encode(linear_family* linear, const double* point, int64_t row) noexcept nogil:
     """Fill one row of the cache."""
     cdef const FeatureMap* layout = linear.map
     if usually(layout.kind == TILES):
@@ -155,7 +155,7 @@ cdef inline void encode(linear_family* linear, const double* point, int64_t row)
         find_products(linear, point, linear.rows + row * layout.count)
 
 
-cdef Features features_of(Agent* agent, int64_t state) noexcept nogil:
+cdef inline Features features_of(Agent* agent, int64_t state) noexcept nogil:
     """They are valid until those of another state are asked for."""
     cdef linear_family* linear = &agent.linear
     cdef const FeatureMap* layout = linear.map

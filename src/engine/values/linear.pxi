@@ -2,6 +2,7 @@
 # some rules add a column of their own.
 #
 # Traces are lazy, as in traces.pxi: a weight is its entry in `values` plus `total` times its stored trace.
+# Dense features touch every weight anyway, so there nothing is owed, and `total` stays 0.
 
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
@@ -10,32 +11,27 @@ from agent cimport DIVERGED, NO_STATE, Agent, Step, is_sane
 from portable cimport rarely, usually
 
 
-cdef inline double dense_dot(const double* weights, const double* values, int64_t count) noexcept nogil:
-    """In eight sums, which the compiler makes vectors of without changing the order of any."""
-    cdef double sums[8]
-    cdef double rest = 0.0
-    cdef int64_t first, lane, whole = count & ~7
-    for lane in range(8):
-        sums[lane] = 0.0
-    for first in range(0, whole, 8):
-        for lane in range(8):
-            sums[lane] += weights[first + lane] * values[first + lane]
-    for first in range(whole, count):
-        rest += weights[first] * values[first]
-    for lane in range(2):
-        sums[lane] = (sums[lane] + sums[lane + 2]) + (sums[lane + 4] + sums[lane + 6])
-    return (sums[0] + sums[1]) + rest
+ctypedef double (*Dot)(const double*, const double*, int64_t) noexcept nogil
+ctypedef void (*AddScaled)(double*, const double*, double, int64_t) noexcept nogil
 
 
-cdef double dot_column(const double* weights, const Features* x, int64_t column) noexcept nogil:
+cdef inline double dot_column(
+    const Agent* agent, const double* weights, const Features* x, int64_t column
+) noexcept nogil:
     """For features that are not all 1."""
     cdef double total = 0.0
     cdef int64_t index
     if x.places == NULL:
-        return dense_dot(weights + column * x.count, x.values, x.count)
+        return (<Dot>agent.linear.map.dot)(weights + column * x.count, x.values, x.count)
     for index in range(x.count):
         total += weights[x.places[index] + column] * x.values[index]
     return total
+
+
+cdef inline void add_dense(
+    const Agent* agent, double* out, const double* source, double amount, int64_t count
+) noexcept nogil:
+    (<AddScaled>agent.linear.map.add_scaled)(out, source, amount, count)
 
 
 cdef inline void sum_columns(
@@ -62,8 +58,10 @@ cdef inline double value_at(const Agent* agent, const Features* x, int64_t colum
     cdef const double* traces = agent.traces.of_weights
     cdef double value
     if rarely(x.values != NULL):
-        value = dot_column(agent.values, x, column)
-        return value if traces == NULL else value + agent.traces.total * dot_column(traces, x, column)
+        value = dot_column(agent, agent.values, x, column)
+        if traces == NULL or x.places == NULL:
+            return value
+        return value + agent.traces.total * dot_column(agent, traces, x, column)
     if traces == NULL:
         sum_columns(agent, x, column, 1, False, &value)
     else:
@@ -137,16 +135,14 @@ cdef int64_t only_weight(Agent* agent, int64_t state, int64_t column) noexcept n
 
 
 cdef inline void add_multiple(
-    double* weights, const Features* x, int64_t column, double amount
+    const Agent* agent, double* weights, const Features* x, int64_t column, double amount
 ) noexcept nogil:
     cdef int64_t index
     if usually(x.values == NULL):
         for index in range(x.count):
             weights[x.places[index] + column] += amount
     elif x.places == NULL:
-        weights += column * x.count
-        for index in range(x.count):
-            weights[index] += amount * x.values[index]
+        add_dense(agent, weights + column * x.count, x.values, amount, x.count)
     else:
         for index in range(x.count):
             weights[x.places[index] + column] += amount * x.values[index]
@@ -154,14 +150,14 @@ cdef inline void add_multiple(
 
 cdef void move_any_weights(Agent* agent, int64_t state, int64_t column, double amount) noexcept nogil:
     cdef Features x = features_of(agent, state)
-    add_multiple(agent.values, &x, column, amount)
+    add_multiple(agent, agent.values, &x, column, amount)
 
 
 cdef inline void move_weights(Agent* agent, int64_t state, int64_t column, double change) noexcept nogil:
     """Change a value by that much, if its state's features are as long as any."""
     cdef Features x = usual_tiles(agent, state)
     if has_usual_tiles(agent, state):
-        add_multiple(agent.values + column, &x, 0, change * agent.linear.map.step_share)
+        add_multiple(agent, agent.values + column, &x, 0, change * agent.linear.map.step_share)
     else:
         move_any_weights(agent, state, column, change * agent.linear.map.step_share)
     agent.linear.valued = NO_STATE

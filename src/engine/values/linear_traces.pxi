@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from agent cimport NO_STATE, Agent
 from portable cimport bits_of, rarely, usually
@@ -13,7 +14,7 @@ cdef double linear_trace(Agent* agent, int64_t state, int64_t column) noexcept n
     cdef double total = 0.0
     cdef int64_t index
     if x.values != NULL:
-        return dot_column(agent.traces.of_weights, &x, column)
+        return dot_column(agent, agent.traces.of_weights, &x, column)
     for index in range(x.count):
         total += agent.traces.of_weights[x.places[index] + column]
     return total
@@ -66,8 +67,9 @@ cdef inline void raise_traces_of(
     Agent* agent, Features x, int64_t column, double amount, bint replaces, double change
 ) noexcept nogil:
     if rarely(x.places == NULL):
-        add_multiple(agent.traces.of_weights, &x, column, amount)
-        add_multiple(agent.values, &x, column, change - amount * agent.traces.total)
+        add_multiple(agent, agent.traces.of_weights, &x, column, amount)
+        if change != 0.0:
+            add_multiple(agent, agent.values, &x, column, change)
     elif rarely(x.values != NULL):
         raise_sparse_traces(agent, &x, column, amount, False, change, False)
     elif replaces:
@@ -92,8 +94,11 @@ cdef void fold_linear_traces(Agent* agent) noexcept nogil:
     cdef double scale = agent.traces.scale, total = agent.traces.total, least = agent.linear.map.least_trace
     cdef int64_t index, kept = 0
     cdef int64_t* listed = agent.traces.listed
-    for index in range(count_weights(agent) if agent.linear.map.is_dense else 0):
-        fold_weight(agent, index, scale, total, least)
+    if agent.linear.map.is_dense and scale == 0.0:
+        memset(agent.traces.of_weights, 0, count_weights(agent) * sizeof(double))
+    elif agent.linear.map.is_dense:
+        for index in range(count_weights(agent)):
+            fold_weight(agent, index, scale, total, least)
     for index in range(agent.traces.n_listed):
         listed[kept] = listed[index]
         kept += fold_weight(agent, listed[index], scale, total, least)

@@ -50,9 +50,10 @@ cdef inline void fold_table_traces(Agent* agent) noexcept nogil:
     agent.traces.n_listed = kept
 
 
-cdef inline void decay_traces(Agent* agent, double factor) noexcept nogil:
+cdef inline void decay_traces(Storage storage, Agent* agent, double factor) noexcept nogil:
+    cdef double least = agent.linear.map.least_scale if storage == WEIGHTS else 1e-3
     agent.traces.scale *= factor
-    if rarely(not 1e-3 <= agent.traces.scale <= 1e3):
+    if rarely(not least <= agent.traces.scale <= 1e3):
         fold_traces(agent)
 
 
@@ -80,9 +81,13 @@ cdef inline void raise_trace(
     trace[0] = Trace(scaled if scaled > 1e-100 else 1e-100, agent.traces.total)
 
 
-cdef inline void add_to_traced(Agent* agent, double amount) noexcept nogil:
+cdef inline void add_to_traced(Storage storage, Agent* agent, double amount) noexcept nogil:
     """Move every value by `amount` times its trace. It must follow `raise_trace`."""
-    agent.traces.total += amount * agent.traces.scale
+    amount *= agent.traces.scale
+    if storage == WEIGHTS and rarely(agent.linear.map.is_dense):
+        add_dense(agent, agent.values, agent.traces.of_weights, amount, count_weights(agent))
+    else:
+        agent.traces.total += amount
 
 
 cdef void list_traced(Agent* agent) noexcept nogil:
