@@ -17,7 +17,7 @@ from pyrltab.sweeps.grid import AGENT_AXIS, Axes, describe, spell
 from pyrltab.sweeps.spec import COLUMNS, EPISODE_METRICS, METRICS, NEED_TOTALS, TABLE_METRICS
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
-COSTS = frozenset(("length", "rms_error", "regret"))  # lower is better
+COSTS = frozenset(("length", "rms_error", "value_error", "regret"))  # lower is better
 FLOWS = NEED_TOTALS["steps"] | NEED_TOTALS["episodes"]  # measured on steps, and not on the table
 DISCOUNTED = frozenset(("rms_error", "value_error", "policy_value", "regret"))  # gamma sets their scale
 

@@ -97,6 +97,11 @@ def test_value_error_weighs_states_by_the_time_spent_in_them():
     np.testing.assert_allclose(result.curves["value_error"][:, -1], np.sqrt(squares @ shares(BEHAVIOR)))
 
 
+def test_the_lowest_value_error_is_best():
+    agent, grid = rl.TD(gamma=GAMMA, features=np.eye(8)), {"alpha": [1e-6, 0.05]}
+    assert rl.sweep(agent, ENV, grid=grid, runs=3, steps=5000, metrics="value_error").best() == {"alpha": 0.05}
+
+
 def test_the_thousand_state_walk():
     env = rl.envs.make("random-walk-1000")
     groups = Aggregate([-1, *np.arange(1000) // 100, -1])
@@ -138,7 +143,7 @@ def test_the_short_corridor():
 
 def test_where_there_is_no_fixed_point():
     with pytest.raises(ValueError, match="never takes"):
-        rl.td_fixed_point(ENV, POLICY, X, GAMMA, behavior=np.eye(2)[[0, 1] * 4] * 0.5 + [[0.5, 0]] * 8)
+        rl.td_fixed_point(ENV, POLICY, X, GAMMA, behavior=[[1, 0]] * 4 + [[0.5, 0.5]] * 4)
     with pytest.raises(ValueError, match="no single solution"):
         rl.td_fixed_point(rl.envs.Baird(), None, np.eye(7), 1)
     with pytest.raises(ValueError, match="list them in terminal="):
