@@ -16,7 +16,8 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Agents": ("agents", "exploration", "schedules"),
     "Models": ("models",),
-    "Built-in environments": ("envs",),
+    "Built-in environments": ("envs", "games"),
+    "Features": ("features",),
     "Exact answers": ("solvers",),
     "Logged data": ("logs",),
     "Sweeps": ("sweeps",),

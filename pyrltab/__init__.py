@@ -13,7 +13,7 @@ if _find_spec("pyrltab._engine") is None:
 
 # A name is imported on first use, so a program pays only for the parts that it needs. A new one goes both
 # here and in the imports below, which editors and type checkers read.
-_MODULES = ("envs", "features", "plots", "schedules")
+_MODULES = ("envs", "features", "games", "plots", "schedules")
 _EXPORTS = {
     "agents.base": ("Agent",),
     "agents.control": (
@@ -25,6 +25,7 @@ _EXPORTS = {
         "QLearning",
         "Sarsa",
     ),
+    "agents.games.play": ("GameHistory", "play"),
     "agents.gradients": ("ActorCritic", "EmphaticTD", "PolicyGradientAgent", "Reinforce", "TDC"),
     "agents.handle": ("AgentHandle",),
     "agents.history": ("History",),
@@ -52,6 +53,8 @@ _EXPORTS = {
     "models.checker": ("check_env",),
     "models.compiled_env": ("CompiledEnv", "get_include"),
     "models.env": ("Env",),
+    "models.games.game": ("Game",),
+    "models.games.paths": ("Path",),
     "models.labels": ("Labels",),
     "models.mdp": ("MDP",),
     "solvers": (
@@ -65,6 +68,8 @@ _EXPORTS = {
         "stationary",
     ),
     "solvers.fixed_points": ("LinearValues", "td_fixed_point"),
+    "solvers.games": ("GameValues", "exploitability"),
+    "sweeps.games.result": ("GameSweepResult",),
     "sweeps.batch_updating": ("sweep_batch",),
     "sweeps.result": ("SweepResult",),
     "sweeps.sweep": ("sweep",),
@@ -75,6 +80,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 if TYPE_CHECKING:
     from pyrltab import envs as envs
     from pyrltab import features as features
+    from pyrltab import games as games
     from pyrltab import plots as plots
     from pyrltab import schedules as schedules
     from pyrltab._tiers import show_config as show_config
@@ -86,6 +92,8 @@ if TYPE_CHECKING:
     from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
     from pyrltab.agents.control import QLearning as QLearning
     from pyrltab.agents.control import Sarsa as Sarsa
+    from pyrltab.agents.games.play import GameHistory as GameHistory
+    from pyrltab.agents.games.play import play as play
     from pyrltab.agents.gradients import TDC as TDC
     from pyrltab.agents.gradients import ActorCritic as ActorCritic
     from pyrltab.agents.gradients import EmphaticTD as EmphaticTD
@@ -132,6 +140,8 @@ if TYPE_CHECKING:
     from pyrltab.models.compiled_env import CompiledEnv as CompiledEnv
     from pyrltab.models.compiled_env import get_include as get_include
     from pyrltab.models.env import Env as Env
+    from pyrltab.models.games.game import Game as Game
+    from pyrltab.models.games.paths import Path as Path
     from pyrltab.models.labels import Labels as Labels
     from pyrltab.models.mdp import MDP as MDP
     from pyrltab.solvers import AverageSolution as AverageSolution
@@ -144,7 +154,10 @@ if TYPE_CHECKING:
     from pyrltab.solvers import stationary as stationary
     from pyrltab.solvers.fixed_points import LinearValues as LinearValues
     from pyrltab.solvers.fixed_points import td_fixed_point as td_fixed_point
+    from pyrltab.solvers.games import GameValues as GameValues
+    from pyrltab.solvers.games import exploitability as exploitability
     from pyrltab.sweeps.batch_updating import sweep_batch as sweep_batch
+    from pyrltab.sweeps.games.result import GameSweepResult as GameSweepResult
     from pyrltab.sweeps.result import SweepResult as SweepResult
     from pyrltab.sweeps.sweep import sweep as sweep
 else:

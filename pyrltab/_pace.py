@@ -14,6 +14,9 @@ class Pace:
         self._most = max(int(2**24 / step_cost), 1)
         self._began = time.perf_counter()
 
+    def restart(self) -> None:
+        self._began = time.perf_counter()
+
     def lap(self) -> None:
         now = time.perf_counter()
         growth = min(SLICE_SECONDS / max(now - self._began, 1e-9), 8.0)

@@ -23,7 +23,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Some platforms have no wheel of these. A test that needs a missing one is skipped, and says so.
-OPTIONAL = {"dask", "distributed", "matplotlib", "minari", "numba", "pandas", "polars", "pyarrow"}
+OPTIONAL = {
+    "dask",
+    "distributed",
+    "matplotlib",
+    "minari",
+    "numba",
+    "pandas",
+    "pettingzoo",
+    "polars",
+    "pyarrow",
+}
 
 
 def missing_package(error):

@@ -100,4 +100,5 @@ COMMON = Family(
         Field("alpha_early", role="constant", member="alpha_schedule.early"),
         Field("explore_early", role="constant", member="explore_schedule.early"),
     ),
+    episodic=("state", "pending"),
 )

@@ -47,6 +47,7 @@ TRACES = Family(
         Field("traced", "i8", shape=("cells + 1",), role="scratch", member="listed"),
     ),
     rebuild="list_traced",
+    episodic=True,
 )
 
 EPISODE_STEP = record(
@@ -67,6 +68,7 @@ EPISODE = Family(
     arrays=(Field("episode", EPISODE_STEP, length="n_entries", member="steps"),),
     file="episode",
     reserve="make_room",
+    episodic=True,
 )
 
 WINDOW = Family(
@@ -77,6 +79,7 @@ WINDOW = Family(
         Field("recent_discount", default=1),
         Field("recent_ratio", default=1, may_overflow=True),
     ),
+    episodic=True,
 )
 
 # An episode's last step can take n * n / 2 operations, and cannot be interrupted.
@@ -199,6 +202,7 @@ USER = Family(
     rebuild="prepare_user_rule",
     bind="bind_user_tables",
     on_mask="hide_illegal",
+    episodic=("in_episode", "pending_probability", "pending_ratio"),
     members=(
         "pyrltab_learner learner",
         "pyrltab_transition step",
@@ -228,7 +232,7 @@ LINEAR = Family(
     arrays=(
         Field("observations", shape=("dims",), length="observation_slots"),
         Field("row", shape=("columns",), role="scratch"),
-        Field("cached", "i8", -1, shape=(8,), role="derived"),  # the states whose features are at hand
+        Field("cached", "i8", -1, shape=(8,), role="scratch"),  # the states whose features are at hand
         Field("feature_tiles", "i4", shape=(8, "tilings"), role="scratch", member="tiles"),
         Field("feature_rows", shape=(9, "basis"), role="scratch", member="rows"),
         Field("feature_map", FEATURE_MAP, role="constant", member="map"),
@@ -245,7 +249,7 @@ LINEAR = Family(
 )
 
 CORRECTION = Family("correction", params=(BETA,))
-EMPHASIS = Family("emphasis", counters=(Field("followon", low=0, may_overflow=True),))
+EMPHASIS = Family("emphasis", counters=(Field("followon", low=0, may_overflow=True),), episodic=True)
 ACTOR = Family(
     "actor",
     params=(BETA, flag("baseline"), flag("from_start"), flag("scales_steps")),
@@ -255,4 +259,5 @@ ACTOR = Family(
         Field("recent_squares", low=0, may_overflow=True, member="squares"),
         Field("trace_reach", default=1, low=0, member="reach"),  # how many steps an error is spread over
     ),
+    episodic=("discount", "reach"),
 )

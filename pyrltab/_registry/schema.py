@@ -74,6 +74,8 @@ class Family(NamedTuple):
         bind: `int (Agent*, dict arrays)`, finds any arrays that are not declared here.
         on_mask: `void (Agent*, state)`, called when a state's legal actions have changed.
         members: further members of its struct, in Cython.
+        episodic: the members that belong to the open episode, or True for all. An agent that has several
+            seats in a game keeps these for each.
     """
 
     name: str
@@ -86,6 +88,7 @@ class Family(NamedTuple):
     bind: str = ""
     on_mask: str = ""
     members: tuple[str, ...] = ()
+    episodic: tuple[str, ...] | bool = ()
 
 
 class Rule(NamedTuple):

@@ -128,7 +128,7 @@ def learn(
                 agent.cut_episode(False)
             raise
     agent.check_table()
-    experience = None if recorded is None else _experience(agent, recorded)
+    experience = None if recorded is None else recorded_experience(agent, recorded)
     if experience is not None:
         agent.note_source(experience)
     return History(call, compiled, stopped or "budget", experience)
@@ -160,13 +160,13 @@ def _advance(
         call.advance(steps, episodes)
         return
     before = call.steps
-    columns = _blank_columns(steps, agent)
+    columns = blank_columns(steps, agent)
     call.advance(steps, episodes, LogColumns(*columns))
     taken = call.steps - before
     recorded.append(LogColumns(*(column if taken == steps else column[:taken].copy() for column in columns)))
 
 
-def _blank_columns(rows: int, agent: "AgentState") -> list[Array]:
+def blank_columns(rows: int, agent: "AgentState") -> list[Array]:
     dims = agent.arrays["observations"].shape[1] if agent.sized().is_continuous else 0
     return [
         *(np.empty(rows, dtype) for dtype in ("i4", "i4", "f8", "i4", "?", "?", "f8")),
@@ -174,8 +174,8 @@ def _blank_columns(rows: int, agent: "AgentState") -> list[Array]:
     ]
 
 
-def _experience(agent: "AgentState", recorded: list[LogColumns]) -> Experience:
-    *parts, points = map(np.concatenate, zip(_blank_columns(0, agent), *recorded, strict=True))
+def recorded_experience(agent: "AgentState", recorded: list[LogColumns]) -> Experience:
+    *parts, points = map(np.concatenate, zip(blank_columns(0, agent), *recorded, strict=True))
     columns, spaces = LogColumns(*parts), agent.sized()
     if spaces.is_continuous:
         # Each distinct observation becomes a label.

@@ -11,8 +11,10 @@ from pyrltab.loading import version1
 READERS = {
     "agent": ("agents", "unpack"),
     "mdp": ("models", "unpack"),
+    "game": ("models.games", "unpack"),
     "experience": ("logs", "unpack"),
     "sweep": ("sweeps", "unpack"),
+    "game sweep": ("sweeps.games", "unpack"),
     "solution": ("solvers", "unpack"),
     "improvement": ("logs", "unpack_improvement"),
 }

@@ -163,6 +163,8 @@ def _label_at(states: Labels, index: Any) -> Any:
 
 
 def _advice(env: Any) -> str:
+    if hasattr(env, "n_players") or hasattr(env, "possible_agents"):
+        return "; a game takes a list of agents, in rl.play or rl.sweep"
     return "; for a table P[state][action], use rl.MDP.from_gymnasium(P)" if isinstance(env, dict) else ""
 
 

@@ -46,8 +46,8 @@ def model_from_function(
             search.expand(state, label)
             bar.advance(1)
 
-    states, state_rank = _ordered(search.states, sort=True)
-    action_labels, action_rank = _ordered(search.actions, sort=sort_actions and callable(actions))
+    states, state_rank = ordered(search.states, sort=True)
+    action_labels, action_rank = ordered(search.actions, sort=sort_actions and callable(actions))
     if not callable(actions):
         action_labels = Labels(action_labels, origin=actions.origin)
     return model_from_rows(
@@ -63,7 +63,7 @@ def model_from_function(
     )
 
 
-def _ordered(found: dict[Any, int], sort: bool) -> tuple[Labels, Ints]:
+def ordered(found: dict[Any, int], sort: bool) -> tuple[Labels, Ints]:
     """The labels, sorted if asked and able, and the new position of each in the order found."""
     try:
         labels = sorted(found) if sort else list(found)

@@ -103,11 +103,11 @@ def _plain_actions(policy: Any, states: Labels, actions: Labels) -> Ints | None:
         for label, action in policy.items():
             if isinstance(action, Mapping) and list(action.values()) == [1]:
                 [action] = action
-            if isinstance(action, Mapping) or (state := _position(states, label)) < 0:
+            if isinstance(action, Mapping) or (state := position_of(states, label)) < 0:
                 return None
             if action is None and None not in actions:
                 chosen[state] = NO_RECOMMENDATION
-            elif (column := _position(actions, action)) >= 0:
+            elif (column := position_of(actions, action)) >= 0:
                 chosen[state] = column
         return chosen
     if isinstance(policy, list) and all(type(action) is int for action in policy):
@@ -144,7 +144,7 @@ def unpacked(policy: Any, states: Labels | None = None, actions: Labels | None =
     return inputs.by_label(policy, states, actions)
 
 
-def _position(labels: Labels, key: Any) -> int:
+def position_of(labels: Labels, key: Any) -> int:
     """A label's position, or -1. An index will do where no label could be taken for one."""
     position = labels.find(key)
     if (
@@ -222,7 +222,7 @@ class _Reader:
         matrix = np.zeros(self.legal.shape)
         self.is_missing[:] = True
         for label, choice in policy.items():
-            state = _position(self.states, label)
+            state = position_of(self.states, label)
             if state < 0:
                 raise ValueError(
                     f"{self.name} names the state {label!r}, which is not one of {self.states!r}"
@@ -232,7 +232,7 @@ class _Reader:
                 matrix[state], self.is_open[state] = self.uniform([state]), True
                 continue
             for action, weight in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-                if (column := _position(self.actions, action)) >= 0:
+                if (column := position_of(self.actions, action)) >= 0:
                     matrix[state, column] = number(f"{self.name}[{label!r}][{action!r}]", weight)
                 elif self.needed[state] and weight != 0:
                     raise self.fault(state, f"the action {action!r} is not one of {self.actions!r}")

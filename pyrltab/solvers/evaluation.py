@@ -2,13 +2,14 @@
 
 import itertools
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from pyrltab._checks import number, thread_count
 from pyrltab._typing import Floats
 from pyrltab.models.adapt import as_mdp
+from pyrltab.models.games.game import Game
 from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import LabelledPolicy, pair_probabilities
 from pyrltab.solvers.chains import ClosedClasses, chain_values, chain_visits, unknown_share
@@ -18,11 +19,22 @@ from pyrltab.solvers.results import Evaluation, Solution
 from pyrltab.solvers.threads import ThreadPool
 from pyrltab.solvers.view import View
 
+if TYPE_CHECKING:
+    from pyrltab.solvers.games import GameValues
 
+
+@overload
+def evaluate(mdp: Game, policy: Any, gamma: float, *, threads: int | None = None) -> "GameValues": ...
+@overload
+def evaluate(
+    mdp: MDP | Any, policy: Any, gamma: float, *, horizon: int | None = None, threads: int | None = None
+) -> Evaluation: ...
 def evaluate(
     mdp: Any, policy: Any, gamma: float, *, horizon: int | None = None, threads: int | None = None
-) -> Evaluation:
+) -> "Evaluation | GameValues":
     """The values of a policy, exact to rounding, and how often it visits each state.
+
+    On a `Game`, give a list with a policy for each player. The result then has each player's values.
 
     Args:
         mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit affects only the
@@ -37,6 +49,12 @@ def evaluate(
         ValueError: at gamma 1, if the policy can lead from the start to where rewards never stop. The message
             names such a state. Those that it never visits just read -inf, inf or NaN in `v`.
     """
+    if isinstance(mdp, Game):
+        from pyrltab.solvers.games import evaluate_game
+
+        if horizon is not None:
+            raise ValueError("a game takes no horizon; evaluate game.against(policies, player) with one")
+        return evaluate_game(mdp, policy, gamma, threads)
     mdp, gamma, horizon = as_mdp(mdp), number("gamma", gamma, 0, 1), checked_horizon(horizon)
     steps = _rows_by_step(mdp, policy, horizon)
     with ThreadPool(thread_count(threads)) as pool:

@@ -12,6 +12,7 @@ from pyrltab._typing import Floats, Ints
 from pyrltab.errors import ConvergenceError
 from pyrltab.models import inputs
 from pyrltab.models.adapt import as_mdp
+from pyrltab.models.games.game import Game
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import textbook
 from pyrltab.solvers.chains import unknown_share
@@ -44,6 +45,9 @@ def solve(
 ) -> Solution:
     """The optimal values of a model, a policy that earns them, and a proved bound on their error.
 
+    For a zero-sum `Game` of two players who take turns, it is minimax. `v` and `q` are then for the player to
+    move, `start_value` is the first player's, and `policy` serves either seat.
+
     Args:
         mdp: an `MDP`, or a Gymnasium environment or id with a table. Its time limit affects only the
             result's `value_within_limit`.
@@ -64,6 +68,12 @@ def solve(
         ConvergenceError: if `max_iter` or rounding keeps the error above `tol`, or no bound can be proved.
             Its `last` is a `Solution`.
     """
+    if isinstance(mdp, Game):
+        from pyrltab.solvers.minimax import minimax
+
+        if method != "auto" or minimize or record or any(each is not None for each in (horizon, initial)):
+            raise ValueError("for a game, solve takes only gamma, tol, max_iter and threads")
+        return minimax(mdp, gamma, tol, max_iter, threads)
     mdp, gamma = as_mdp(mdp), number("gamma", gamma, 0, 1)
     method, horizon = choice("method", method, METHODS), checked_horizon(horizon)
     tol = None if tol is None else number("tol", tol, 0, above_low=True)

@@ -15,7 +15,10 @@ from pyrltab.agents.state import AgentState
 from pyrltab.envs.classic_control import ControlTask
 from pyrltab.features import Polynomial
 from pyrltab.io import archive
+from pyrltab.models.adapt import Stepped
+from pyrltab.models.compiled_env import CompiledEnv
 from pyrltab.models.definitions import definition
+from pyrltab.models.games.game import Game
 from pyrltab.models.mdp import MDP
 from pyrltab.sweeps.runner import EnvSource, SweepRunner, table_digest
 from pyrltab.sweeps.scheduling import PartialResult
@@ -107,7 +110,7 @@ class Checkpoint:
                     raise self._refusal(["environment"])
 
     def _refusal(self, differing: list[str]) -> ValueError:
-        are_tables = all(isinstance(source.env, MDP) for source in self._runner.sources)
+        are_tables = all(isinstance(source.env, MDP | Game) for source in self._runner.sources)
         is_simulator = "environment" in differing and not are_tables
         return ValueError(
             f"the checkpoint {os.fspath(self._path)!r} is from a different sweep: it differs in its "
@@ -123,18 +126,21 @@ class Checkpoint:
         env = source.env
         if isinstance(env, MDP):  # tables that are drawn are compared run by run
             return _digest([True, env.fingerprint] if source.draw is None else [False])
+        if isinstance(env, Game) and source.draw is None:
+            return env.fingerprint
         if isinstance(env, ControlTask) and source.draw is None:
             name, box, *rest = env._arguments
             return _digest([name, *box, *rest])
         if self._key is not None:
-            return _digest([len(env.states), len(env.actions)])
+            return _digest([len(getattr(env, name, ())) for name in ("states", "actions")])
         return _defined("environment", (source.draw, source.given))
 
     def _own_code(self) -> str | None:
         runner = self._runner
-        rules = (setting.template.spec.user_rule for setting in runner.settings)
+        rules = (each.spec.user_rule for setting in runner.settings for each in setting.templates)
         code = list({id(rule): rule.function for rule in rules if rule is not None}.values())
         code += [] if runner.spec.own_metrics is None else runner.spec.own_metrics.functions.values()
+        code += [each for setting in runner.settings for each in getattr(setting, "functions", ())]
         return _defined("rule or metric", code) if code and self._key is None else None
 
     def _probe(self, source: EnvSource, seed: int) -> str | None:
@@ -143,7 +149,7 @@ class Checkpoint:
         It also overwrites whatever episode the simulator was left in, so its state afterwards is noted too.
         """
         walks = set()
-        if isinstance(source.env, MDP):
+        if not isinstance(source.env, Stepped | CompiledEnv):
             return None
         for _ in range(2):
             with nullcontext(source.env) if source.lend is None else source.lend(seed) as env:
@@ -185,7 +191,7 @@ def _identity(runner: SweepRunner, runs: int) -> dict[str, Any]:
     """What the results depend on besides the environment, by the name to give a user when it has changed."""
     agents: list[Any] = []
     for number, source in enumerate(runner.sources):
-        for template in (runner.settings[at].template for at in source.settings):
+        for template in (each for at in source.settings for each in runner.settings[at].templates):
             agent = template.spec
             params = sorted(pair for pair in (agent.params | agent.user_params).items() if pair[1])
             agents += [number, agent.name, agent.rule_name, agent.explorer_name, params, agent.max_states]
@@ -201,11 +207,13 @@ def _identity(runner: SweepRunner, runs: int) -> dict[str, Any]:
                 agents += [features._identity()]
             if (rule := agent.user_rule) is not None:
                 agents += [rule.tables]
+    for templates in (setting.templates for setting in runner.settings if len(setting.templates) > 1):
+        agents += [list(map(templates.index, templates))]  # which seats share an agent
     spec = runner.spec
     return {
         "agents or grid": _digest(agents),
         "terminal states": _digest([getattr(source.env, "terminal", None) for source in runner.sources]),
-        "time limit": [runner.settings[source.settings.start].binding.limit for source in runner.sources],
+        "time limit": [runner.settings[source.settings.start].limit for source in runner.sources],
         "runs": runs,
         "stop_when_stable": spec.stable_steps or None,
         "budget or points": _digest([spec.by_episodes, spec.edges]),

@@ -55,11 +55,7 @@ class Grid:
             raise TypeError(f"grid must be a dict such as {{'alpha': [0.1, 0.5]}}, not {grid!r}")
         self.agents, envs = _named(AGENT_AXIS, agent), _named(ENV_AXIS, env)
         for template in self.agents.values():
-            if not isinstance(template, Agent):
-                raise TypeError(
-                    f"expected an agent, such as rl.QLearning(gamma=0.9), or a dict of them, not {template!r}"
-                )
-            refuse_overrides(template, "a sweep", "act", "update", "end_episode", "learn")
+            self._check(template)
         self.axes: Axes = {
             axis: tuple(given)
             for axis, given in ((AGENT_AXIS, agent), (ENV_AXIS, env))
@@ -80,13 +76,28 @@ class Grid:
             for owners in (self._agents, self._envs)
         )
 
+    def _check(self, template: Any) -> None:
+        if not isinstance(template, Agent):
+            raise TypeError(
+                f"expected an agent, such as rl.QLearning(gamma=0.9), or a dict of them, not {template!r}"
+            )
+        refuse_overrides(template, "a sweep", "act", "update", "end_episode", "learn")
+
+    @property
+    def templates(self) -> list[Agent]:
+        return list(self.agents.values())
+
+    def _takers(self, side: str, name: str) -> list[dict[str, str]]:
+        """The keys of the agents to which a key goes."""
+        takers = takers_of(name, self.templates if side in ("", AGENT_AXIS) else [])
+        return [keys for one, keys in self._agents if one in takers]
+
+    def _made(self, template: Any, keywords: dict[str, Any]) -> Any:
+        return template.fresh(**keywords, seed=0)._core.spec
+
     def _assign(self, key: Any) -> None:
         side, _, name = str(key).rpartition(".")
-        owners = self._agents if side in ("", AGENT_AXIS) else []
-        # Any agent accepts epsilon, but that would replace the explorer that one is being compared for.
-        agents = [keys for one, keys in owners if name in one._tunable] or [
-            keys for one, keys in owners if name in _hyperparameters(one)
-        ]
+        agents = self._takers(side, name)
         envs = [
             keys
             for one, keys in self._envs
@@ -100,18 +111,19 @@ class Grid:
                 f"write 'agent.{name}' or 'env.{name}' in the grid"
             )
         if not (agents or envs):
-            known = dict.fromkeys(each for one in self.agents.values() for each in _hyperparameters(one))
+            known = dict.fromkeys(each for one in self.templates for each in _hyperparameters(one))
             known |= {
                 each: None
                 for one, _ in self._envs
                 for each in _env_parameters(one)
                 if _takes(one, each, False)
             }
-            kinds = " or ".join(dict.fromkeys(type(one).__name__ for one in self.agents.values()))
+            kinds = " or ".join(dict.fromkeys(type(one).__name__ for one in self.templates))
             raise ValueError(
                 f"{kinds} has no hyperparameter {key!r} to sweep; choose from {', '.join(known)}. To vary "
                 "the environment, pass its class, or a function that makes it from that keyword"
             )
+        name = str(key) if side.isdigit() else name  # a seat of a game
         for keys in agents or envs:
             if name in keys.values() or key in self.axes:
                 raise ValueError(f"the sweep varies {name!r} twice")
@@ -153,7 +165,7 @@ class Grid:
     def _specs(self, env_place: dict[str, int]) -> Iterator[tuple[dict[str, int], AgentSpec]]:
         for place, template, keywords in self._variants(AGENT_AXIS, self._agents):
             with blaming(self._labels(place)):
-                spec = template.fresh(**keywords, seed=0)._core.spec
+                spec = self._made(template, keywords)
             yield place | env_place, spec
 
     def _numbered(
@@ -187,6 +199,13 @@ def _named(axis: str, given: Any) -> dict[Any, Any]:
     if isinstance(given, Mapping) and not given:
         raise ValueError(f"the dict of {'agents' if axis == AGENT_AXIS else 'environments'} is empty")
     return dict(given) if isinstance(given, Mapping) else {None: given}
+
+
+def takers_of(name: str, agents: list[Agent]) -> list[Agent]:
+    """Any agent accepts epsilon, but that would replace the explorer that one is being compared for."""
+    return [one for one in agents if name in one._tunable] or [
+        one for one in agents if name in _hyperparameters(one)
+    ]
 
 
 def _hyperparameters(agent: Agent) -> list[str]:

@@ -15,7 +15,6 @@ from pyrltab._checks import thread_count
 from pyrltab._optional import require
 from pyrltab._progress import Progress
 from pyrltab._typing import Ints
-from pyrltab.models.mdp import MDP
 from pyrltab.sweeps.runner import Chunk, ChunkResult, SweepRunner
 from pyrltab.sweeps.settings import Setting
 from pyrltab.sweeps.spec import SweepSpec
@@ -30,8 +29,7 @@ EPISODE_STEPS = 100
 
 
 def guess_seconds(spec: SweepSpec, setting: Setting) -> float:
-    is_quick = isinstance(setting.binding.env, MDP) and not setting.needs_gil
-    step = STEP_SECONDS * setting.template.step_cost if is_quick else PYTHON_STEP_SECONDS
+    step = STEP_SECONDS * setting.template.step_cost if setting.is_quick else PYTHON_STEP_SECONDS
     return step * int(spec.edges[-1]) * (EPISODE_STEPS if spec.by_episodes else 1)
 
 

@@ -17,9 +17,11 @@ from pyrltab.sweeps.grid import AGENT_AXIS, Axes, describe, spell
 from pyrltab.sweeps.spec import COLUMNS, EPISODE_METRICS, METRICS, NEED_TOTALS, TABLE_METRICS
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
-COSTS = frozenset(("length", "rms_error", "value_error", "regret"))  # lower is better
+COSTS = frozenset(("length", "rms_error", "value_error", "regret", "exploitability"))  # lower is better
 FLOWS = NEED_TOTALS["steps"] | NEED_TOTALS["episodes"]  # measured on steps, and not on the table
-DISCOUNTED = frozenset(("rms_error", "value_error", "policy_value", "regret"))  # gamma sets their scale
+DISCOUNTED = frozenset(
+    ("rms_error", "value_error", "policy_value", "regret", "exploitability")
+)  # gamma sets their scale
 
 
 class Failure(NamedTuple):
@@ -227,12 +229,7 @@ class SweepResult:
 
     def select(self, **setting: Any) -> Self:
         """The result at one value of some axes, which are dropped: `select(agent="Sarsa", alpha=0.1)`."""
-        for name in setting:
-            choice("axis", name, self.axes)
-        index = tuple(
-            _position(name, values, setting[name]) if name in setting else slice(None)
-            for name, values in self.axes.items()
-        )
+        index = self._index(setting)
         parts: dict[str, Any] = {name: array[(*index, ...)] for name, array in self._by_setting().items()}
         return replace(
             self,
@@ -270,6 +267,14 @@ class SweepResult:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+    def _index(self, setting: Mapping[str, Any]) -> tuple[Any, ...]:
+        for name in setting:
+            choice("axis", name, self.axes)
+        return tuple(
+            _position(name, values, setting[name]) if name in setting else slice(None)
+            for name, values in self.axes.items()
+        )
 
     def _by_setting(self) -> dict[str, Array]:
         """The arrays, other than the curves, that have the grid's axes."""

@@ -29,6 +29,7 @@ LANE_MEMORY = 2**31  # the bytes of tables that one thread may keep in flight
 CACHE_BYTES = 2**22
 
 Outputs = dict[str, Array]
+Layout = dict[str, tuple[tuple[int, ...], type]]
 Repeats = Sequence[tuple[Setting, int]]
 Report = Callable[[int], object]
 
@@ -135,10 +136,43 @@ class SweepRunner:
         source.settings = range(source.settings.start, len(self.settings))
         self._source_of.append(source)
 
+    def measure_reward(self) -> None:
+        """In place of the default, where no episode ends."""
+        self.spec = self.spec._replace(metrics=("reward", "return"))
+
     @property
     def notes_tables(self) -> bool:
         """A checkpoint knows a drawn table by the digest that its run reports."""
         return self.is_checkpointed and any(source.draws_tables for source in self.sources)
+
+    def layout(self) -> Layout:
+        """The shape and type of each thing that is kept of a job."""
+        kept: Layout = dict.fromkeys(("done", "diverged", "in_lanes"), ((), np.bool_))
+        kept["steps"] = (), np.int64
+        if self.spec.needs_totals:
+            kept["totals"] = (5,), np.float64
+        if self.spec.stable_steps:
+            kept["stopped"] = (), np.bool_
+        if self.notes_tables:
+            kept["environments"] = (), np.int64
+        if self.spec.keep_curves:
+            kept |= dict.fromkeys(
+                (curve_key(self.spec.metrics, name) for name in self.spec.metrics),
+                ((len(self.spec.edges) - 1,), np.float64),
+            )
+        if self.spec.keep_tables:
+            shapes = {setting.shown_shape for setting in self.settings}
+            if any(source.observes == "values" for source in self.sources):
+                raise ValueError(
+                    'keep_tables needs the same states in every run, and with states="any" each meets its '
+                    "own; measure the table with a metric of your own"
+                )
+            if len({shape[0] for shape in shapes}) > 1 or len({shape[1:] for shape in shapes} - {()}) > 1:
+                raise ValueError("keep_tables needs environments or features of one size; sweep them apart")
+            if len(shapes) > 1:
+                raise ValueError("keep_tables cannot mix state values with action values; sweep them apart")
+            kept["tables"] = shapes.pop(), np.float64
+        return kept
 
     def __reduce__(self) -> tuple[Any, ...]:
         tasks = [

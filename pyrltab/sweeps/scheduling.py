@@ -17,7 +17,7 @@ from pyrltab._typing import Array, Ints
 from pyrltab.sweeps.pools import Pool, guess_seconds
 from pyrltab.sweeps.runner import Chunk, ChunkResult, RunRange, SweepRunner, spans, table_bytes
 from pyrltab.sweeps.settings import Setting
-from pyrltab.sweeps.spec import POLICY_METRICS, SweepSpec, curve_key
+from pyrltab.sweeps.spec import POLICY_METRICS, SweepSpec
 from pyrltab.sweeps.statistics import PartialMoments, merge
 
 LANE_BLOCK = -(-FEWEST_IN_LANES // VECTOR_WIDTH) * VECTOR_WIDTH  # whole vectors, and enough to be worth it
@@ -27,43 +27,13 @@ LANE_BYTES = 2**29  # and what they may take to fill the lanes, with the tables 
 JOB_BYTES = 400  # Python's own objects
 
 
-def layout(runner: SweepRunner) -> dict[str, tuple[tuple[int, ...], type]]:
-    """The shape and type of each thing that is kept of a job."""
-    kept: dict[str, Any] = dict.fromkeys(("done", "diverged", "in_lanes"), ((), np.bool_))
-    kept["steps"] = (), np.int64
-    if runner.spec.needs_totals:
-        kept["totals"] = (5,), np.float64
-    if runner.spec.stable_steps:
-        kept["stopped"] = (), np.bool_
-    if runner.notes_tables:
-        kept["environments"] = (), np.int64
-    if runner.spec.keep_curves:
-        kept |= dict.fromkeys(
-            (curve_key(runner.spec.metrics, name) for name in runner.spec.metrics),
-            ((len(runner.spec.edges) - 1,), np.float64),
-        )
-    if runner.spec.keep_tables:
-        shapes = {setting.shown_shape for setting in runner.settings}
-        if any(source.observes == "values" for source in runner.sources):
-            raise ValueError(
-                'keep_tables needs the same states in every run, and with states="any" each meets its own; '
-                "measure the table with a metric of your own"
-            )
-        if len({shape[0] for shape in shapes}) > 1 or len({shape[1:] for shape in shapes} - {()}) > 1:
-            raise ValueError("keep_tables needs environments or features of one size; sweep them apart")
-        if len(shapes) > 1:
-            raise ValueError("keep_tables cannot mix state values with action values; sweep them apart")
-        kept["tables"] = shapes.pop(), np.float64
-    return kept
-
-
 class PartialResult:
     """`arrays` are shaped (settings, runs, ...). `moments` stands in for curves that are not kept."""
 
     def __init__(self, runner: SweepRunner, runs: int) -> None:
         self.arrays: dict[str, Array] = {
             name: np.zeros((len(runner.settings), runs, *shape), kind)
-            for name, (shape, kind) in layout(runner).items()
+            for name, (shape, kind) in runner.layout().items()
         }
         self.moments: PartialMoments = {}
         self.n_chunks = 0
@@ -101,10 +71,12 @@ class Queue:
 
 def output_bytes(spec: SweepSpec, setting: Setting) -> int:
     """What one job takes until its chunk is done."""
-    values = setting.template.arrays["values"]
-    policies = 4 * len(values) if POLICY_METRICS.intersection(spec.metrics) else 0
-    curves = (len(spec.edges) - 1) * (8 * len(spec.metrics) + policies)
-    return JOB_BYTES + curves + spec.keep_tables * values.nbytes
+    template, table = setting.template, sum(8 * each.learned_size for each in setting.templates)
+    policy = table if template.spec.is_stochastic else 4 * template.shape[0]
+    curves = (len(spec.edges) - 1) * (
+        8 * len(spec.metrics) + policy * (not POLICY_METRICS.isdisjoint(spec.metrics))
+    )
+    return JOB_BYTES + curves + spec.keep_tables * table
 
 
 class Planner:

@@ -50,6 +50,19 @@ class Setting(NamedTuple):
         return isinstance(self.binding.env, Stepped) or (rule is not None and rule.runs_in_python)
 
     @property
+    def is_quick(self) -> bool:
+        return isinstance(self.binding.env, MDP) and not self.needs_gil
+
+    @property
+    def templates(self) -> list[AgentState]:
+        """A game has one for each seat."""
+        return [self.template]
+
+    @property
+    def limit(self) -> int:
+        return self.binding.limit
+
+    @property
     def shown_shape(self) -> tuple[int, ...]:
         """Of what `keep_tables` keeps of a run."""
         return tuple(self.template.shown(np.empty((0, self.template.learned_size))).shape[1:])
@@ -178,6 +191,8 @@ def _truth(
         raise ValueError(
             f"the metric {min(wanted)!r} needs a table environment, whose exact answer is known{also}"
         )
+    if "exploitability" in wanted:
+        raise ValueError("the metric 'exploitability' is for games; with one agent, use 'regret'")
     is_control = template.spec.is_control
     if not is_control and (unfit := wanted - {"estimate", "rms_error", "value_error"}):
         raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {template.spec.name}")

@@ -22,12 +22,13 @@ METRICS = {
     "value_error": "RMS error, weighted by time spent",
     "policy_value": "value of the greedy policy",
     "regret": "regret of the greedy policy",
+    "exploitability": "gain from a best response",
 }
 EPISODE_METRICS = frozenset(("return", "length"))
 # Bins of steps hold unequal numbers of episodes, and the reverse, so these means cannot be had from bins.
 NEED_TOTALS = {"steps": EPISODE_METRICS, "episodes": frozenset(("reward", "optimal_action"))}
 POLICY_METRICS = frozenset(("policy_value", "regret"))
-TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error", "value_error"}
+TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error", "value_error", "exploitability"}
 DEFAULT_POINTS = {"episodes": 1000, "steps": 100}
 COLUMNS = ("run", "seed", "metric", "episodes", "steps")  # of `to_columns`, besides the axes
 
@@ -42,7 +43,7 @@ class OwnMetrics:
 
     def __init__(self, functions: dict[str, Callable[..., Any]]) -> None:
         self.functions, self._lock = functions, threading.Lock()
-        self._takes = {name: parameters_of(function).keys() for name, function in functions.items()}
+        self._takes = {name: list(parameters_of(function))[1:] for name, function in functions.items()}
 
     def require_states(self) -> None:
         """A table that grows has its rows in the order met, which the environment does not know."""
@@ -59,14 +60,15 @@ class OwnMetrics:
         if template.spec.is_linear and any("weights" in takes for takes in self._takes.values()):
             known["weights"] = frozen(weights.shown(run.read("weights"), template.spec, template.spaces))
         table = frozen(template.shown(run.read("learned")))
-        with self._lock:
-            return [self._call(name, table, known) for name in self.functions]
+        return [self.call(name, table, known) for name in self.functions]
 
-    def _call(self, name: str, table: Floats, known: dict[str, Any]) -> float:
+    def call(self, name: str, table: Floats, known: dict[str, Any]) -> float:
+        """`known` holds what the function may ask for by name. Its first parameter is the table."""
         try:
-            value = self.functions[name](
-                table, **{key: known[key] for key in known.keys() & self._takes[name]}
-            )
+            with self._lock:
+                value = self.functions[name](
+                    table, **{key: known[key] for key in known.keys() & self._takes[name]}
+                )
         except Exception as error:
             error.add_note(f"in the metric {name!r}")
             raise

@@ -5,7 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from pyrltab._typing import Array, Ints
 from pyrltab.agents.base import Agent
 from pyrltab.agents.learning import stable_span
 from pyrltab.errors import DivergenceWarning
-from pyrltab.models.adapt import Stepped
+from pyrltab.models.compiled_env import CompiledEnv
+from pyrltab.models.games.game import Game
 from pyrltab.models.mdp import MDP
+from pyrltab.sweeps.games.grid import GameGrid, has_lineups
+from pyrltab.sweeps.games.result import GameSweepResult, by_player
+from pyrltab.sweeps.games.runner import GameRunner
 from pyrltab.sweeps.grid import Grid, blaming
 from pyrltab.sweeps.pools import open_pool
 from pyrltab.sweeps.result import SweepResult
 from pyrltab.sweeps.runner import SweepRunner, table_bytes
-from pyrltab.sweeps.scheduling import PartialResult, layout, output_bytes, run_all
+from pyrltab.sweeps.scheduling import PartialResult, output_bytes, run_all
 from pyrltab.sweeps.spec import choose_seed, curve_key, make_spec, run_seeds
 from pyrltab.sweeps.statistics import total_moments
 
@@ -31,8 +35,14 @@ FAILURES_SHOWN = 5
 Metric = str | Callable[..., float] | Mapping[str, Callable[..., float]]
 
 
+@overload
+def sweep(agent: Agent | Mapping[str, Agent], env: Any, *, runs: int, **options: Any) -> SweepResult: ...
+@overload
 def sweep(
-    agent: Agent | Mapping[str, Agent],
+    agent: Sequence[Any] | Mapping[str, Sequence[Any]], env: Any, *, runs: int, **options: Any
+) -> GameSweepResult: ...
+def sweep(  # type: ignore[misc]
+    agent: Agent | Sequence[Any] | Mapping[str, Agent | Sequence[Any]],
     env: Any,
     *,
     grid: Mapping[str, Any] | None = None,
@@ -51,13 +61,15 @@ def sweep(
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_key: str | None = None,
     progress: bool | None = None,
-) -> SweepResult:
+) -> SweepResult | GameSweepResult:
     """Run every setting of an agent from `runs` seeds, for so many `episodes` or `steps` each.
 
-    Each run equals a fresh agent given `seed=int(result.seeds[run])`, bit for bit, wherever it ran.
+    Each run equals a fresh agent given `seed=int(result.seeds[run])`, bit for bit, wherever it ran. It
+    returns a `SweepResult`, or for a game a `GameSweepResult`.
 
     Args:
         agent: a template, which is left untouched; or a dict of them by name, which adds a leading axis.
+            For a game, each is a list of players as `play` takes it, and "1.alpha" is a key for seat 1.
         env: anything that `learn` takes; or a function of a run's seed that returns its environment.
             One that is stepped in Python is put back as it was after each run. A dict of them by name adds
             the axis "env".
@@ -68,9 +80,10 @@ def sweep(
         stop_when_stable: end a run once its greedy policy has not changed for this many steps.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
         metrics: any of "return", "length" and "reward"; and on a table "optimal_action", "estimate",
-            "rms_error", "policy_value" and "regret". The default is "return", with "reward" before it on a
-            table where no episode can end. A function of a run's table, or `{name: function}`, is a metric of
-            your own; if it has a parameter `env`, it gets the environment too.
+            "rms_error", "value_error", "policy_value" and "regret"; in a game, "policy_value" and
+            "exploitability". The default is "return", or "reward" where no episode can end. A function of a
+            run's table, or `{name: function}`, is a metric of your own; if it has a parameter `env`, it gets
+            the environment too.
         points: how many bins a curve has, or the steps or episodes at which each ends. By default there
             is one for each episode, up to 1,000, or 100 of a step budget.
         keep_curves: False keeps only the statistics across runs, in memory that hardly grows with `runs`.
@@ -89,25 +102,29 @@ def sweep(
         DivergenceWarning: if runs diverged. They are NaN in `curves`, and listed in `failures`.
     """
     began = time.perf_counter()
-    cases, runs = Grid(agent, env, grid), whole("runs", runs, 1)
-    templates = [template._core.spec for template in cases.agents.values()]
+    is_game = has_lineups(agent)
+    cases, runs = (GameGrid if is_game else Grid)(agent, env, grid), whole("runs", runs, 1)
+    templates = [template._core.spec for template in cases.templates]
     threads = None if threads is None else thread_count(threads)
     chosen = "return" if metrics is None else metrics
     spec = make_spec(episodes, steps, max_steps, chosen, points, keep_curves, keep_tables)
-    spec = spec._replace(stable_steps=max(stable_span(template, stop_when_stable) for template in templates))
+    if stop_when_stable is not None:
+        spans = (stable_span(template, stop_when_stable) for template in templates if not is_game)
+        spec = spec._replace(stable_steps=max(spans, default=whole("stop_when_stable", stop_when_stable, 1)))
     if shared := cases.axes.keys() & (spec.own_metrics.functions if spec.own_metrics else ()):
         raise ValueError(f"{min(shared)!r} names both an axis and a metric")
     saved = _open_checkpoint(checkpoint, checkpoint_key)
     seed = choose_seed(seed, *(template.options["seed"] for template in templates), saved and saved.seed)
 
-    runner, first_seed = SweepRunner(spec, saved is not None), int(run_seeds(seed, 1)[0])
+    runner = (GameRunner if is_game else SweepRunner)(spec, saved is not None)
+    first_seed = int(run_seeds(seed, 1)[0])
     for task in cases.tasks():
         with blaming(task.labels):
             runner.add_source(
                 task.env if task.draw is None else task.draw(first_seed), task.draw, task.observes
             )
         if metrics is None and _is_continuing(runner.sources[-1].given, max_steps):
-            runner.spec = spec = spec._replace(metrics=("reward", "return"))
+            runner.measure_reward()
         for labels, made in task.agents:
             with blaming(labels):
                 runner.add(made)
@@ -132,16 +149,15 @@ def sweep(
             saved.flush()
 
     result = _result(runner, gathered, cases, seed, seeds, time.perf_counter() - began)
-    _warn_of_divergence(result)
+    _warn_of_divergence(result.player(0) if isinstance(result, GameSweepResult) else result)
     return result
 
 
 def _is_continuing(env: Any, max_steps: float | None) -> bool:
-    if not isinstance(env, MDP):
+    if not isinstance(env, MDP | Game) or (env.max_steps if max_steps is None else time_limit(max_steps)):
         return False
-    return (
-        not (env.max_steps if max_steps is None else time_limit(max_steps)) and not env._rows.terminated.any()
-    )
+    table = env._joint if isinstance(env, Game) else env
+    return table is None or not table._rows.terminated.any()
 
 
 def _open_checkpoint(path: str | os.PathLike[str] | None, key: Any) -> Any:
@@ -158,15 +174,15 @@ def _require_room(runner: SweepRunner, cases: Grid, runs: int, threads: int) -> 
     spec, n_settings = runner.spec, cases.n_settings
     jobs = runs * (n_settings if n_settings == cases.setting_at.size else n_settings + cases.setting_at.size)
     kept = {
-        name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in layout(runner).items()
+        name: math.prod(shape) * np.dtype(kind).itemsize for name, (shape, kind) in runner.layout().items()
     }
-    table = max(table_bytes(setting.template) for setting in runner.settings)
+    table = max(sum(map(table_bytes, setting.templates)) for setting in runner.settings)
     outputs = max(output_bytes(spec, setting) for setting in runner.settings)
     moments = 24 * len(spec.metrics) * len(spec.edges)
     curves = sum(kept.pop(curve_key(spec.metrics, metric), 0) for metric in spec.metrics)
     needs = {
         "each run's curves": jobs * curves,
-        "each run's table": jobs * kept.pop("tables", 0),
+        "each run's table": jobs * sum(kept.pop(name) for name in list(kept) if name.startswith("tables")),
         "each run's seed and counts": jobs * sum(kept.values()) + 8 * runs,
         "statistics": n_settings * moments * (1 if spec.keep_curves else 2 + runs.bit_count()),
         "each setting's table": n_settings * table,
@@ -179,12 +195,13 @@ def _require_room(runner: SweepRunner, cases: Grid, runs: int, threads: int) -> 
 
 def _result(
     runner: SweepRunner, gathered: PartialResult, cases: Grid, seed: int, seeds: Ints, seconds: float
-) -> SweepResult:
+) -> SweepResult | GameSweepResult:
     spec, numbers = runner.spec, range(len(runner.settings))
-    agents = [setting.template.spec for setting in runner.settings]
+    agents = [each.spec for setting in runner.settings for each in setting.templates]
     gammas = np.unique([agent.gamma for agent in agents], return_inverse=True)[1]
     groups = np.column_stack([gammas, [agent.exploring_starts for agent in agents]]).astype(np.int64)
-    by_setting = gathered.arrays | {"groups": groups}
+    is_game = isinstance(runner, GameRunner)
+    by_setting = gathered.arrays | {"groups": groups.reshape(len(numbers), -1, 2) if is_game else groups}
     if not spec.keep_curves:
         by_setting["moments"] = np.stack([total_moments(gathered.moments, at, len(seeds)) for at in numbers])
     order = cases.setting_at.ravel()
@@ -192,20 +209,21 @@ def _result(
     kept = {
         name: array[index].reshape((*cases.shape, *array.shape[1:])) for name, array in by_setting.items()
     }
+    shared: dict[str, Any] = {"axes": cases.axes, "env_axes": cases.env_axes, "unused": cases.unused}
+    shared |= {"x": spec.edges[1:], "unit": spec.unit, "seed": seed, "seeds": seeds, "seconds": seconds}
+    shared["compiled"] = all(isinstance(source.env, MDP | CompiledEnv | Game) for source in runner.sources)
+    keys = [curve_key(spec.metrics, metric) for metric in spec.metrics]
+    if isinstance(runner, GameRunner):
+        kept = {name: array for name, array in kept.items() if name != "stopped" or spec.stable_steps}
+        return by_player(kept, shared, runner.asked.metrics, keys)
+    shared |= {name: kept.get(name) for name in ("tables", "stopped", "totals", "moments")}
     return SweepResult(
-        axes=cases.axes,
-        env_axes=cases.env_axes,
-        unused=cases.unused,
+        **shared,
         metrics=spec.metrics,
-        x=spec.edges[1:],
-        unit=spec.unit,
-        seed=seed,
-        seeds=seeds,
-        curves={metric: kept[curve_key(spec.metrics, metric)] for metric in spec.metrics if spec.keep_curves},
+        curves={
+            metric: kept[key] for metric, key in zip(spec.metrics, keys, strict=True) if spec.keep_curves
+        },
         run_steps=kept["steps"],
-        compiled=not any(isinstance(source.env, Stepped) for source in runner.sources),
-        seconds=seconds,
-        **{name: kept.get(name) for name in ("tables", "stopped", "totals", "moments")},
         diverged=kept["diverged"],
         in_lanes=kept["in_lanes"],
         groups=kept["groups"],

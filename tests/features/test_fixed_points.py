@@ -99,7 +99,9 @@ def test_value_error_weighs_states_by_the_time_spent_in_them():
 
 def test_the_lowest_value_error_is_best():
     agent, grid = rl.TD(gamma=GAMMA, features=np.eye(8)), {"alpha": [1e-6, 0.05]}
-    assert rl.sweep(agent, ENV, grid=grid, runs=3, steps=5000, metrics="value_error").best() == {"alpha": 0.05}
+    assert rl.sweep(agent, ENV, grid=grid, runs=3, steps=5000, metrics="value_error").best() == {
+        "alpha": 0.05
+    }
 
 
 def test_the_thousand_state_walk():

@@ -1,7 +1,6 @@
 # The driver that acts in a table or a simulator.
 
-from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t
 
 from agent cimport ANY_RULE, NO_FAULT, NO_STATE, Agent, Rule, Step, Stream
 from portable cimport prefetch, rarely
@@ -20,24 +19,10 @@ cdef struct Task:
 
 cdef void watch(const Task* task, const Step* step) noexcept nogil:
     """Note a step for the caller, before the agent learns from it."""
-    cdef Agent* agent = task.run.agent
-    cdef LogColumns* rows = task.recording
-    cdef int64_t dims
     if task.run.marks != NULL:
-        task.run.tally.marks += task.run.marks[pair_of(agent, step.state, step.action)]
-    if rows != NULL:
-        rows.state[rows.size] = <int32_t>step.state
-        rows.action[rows.size] = <int32_t>step.action
-        rows.reward[rows.size] = step.reward
-        rows.next_state[rows.size] = <int32_t>step.next_state
-        rows.terminated[rows.size] = step.terminated
-        rows.truncated[rows.size] = step.truncated and not step.terminated
-        rows.behavior[rows.size] = step.behavior
-        if agent.is_continuous:
-            dims = agent.linear.map.dims
-            memcpy(rows.points + 2 * rows.size * dims, coordinates_of(agent, step.state), 8 * dims)
-            memcpy(rows.points + (2 * rows.size + 1) * dims, coordinates_of(agent, step.next_state), 8 * dims)
-        rows.size += 1
+        task.run.tally.marks += task.run.marks[pair_of(task.run.agent, step.state, step.action)]
+    if task.recording != NULL:
+        record_step(task.recording, task.run.agent, step)
 
 
 cdef inline void step_table(const Sampler* sampler, int64_t pair, Stream* world, Step* step) noexcept nogil:

@@ -1,6 +1,7 @@
 # The driver that feeds a rule from a log.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 from agent cimport NO_FAULT, WEIGHTS, Agent, Greedy, Rule, Step, is_one_step, reads_top
 from portable cimport prefetch, rarely
@@ -30,6 +31,22 @@ cdef LogColumns log_columns(object columns, int64_t size) except *:
         <double*>start_of(columns.points),
         size,
     )
+
+
+cdef void record_step(LogColumns* rows, const Agent* agent, const Step* step) noexcept nogil:
+    cdef int64_t dims
+    rows.state[rows.size] = <int32_t>step.state
+    rows.action[rows.size] = <int32_t>step.action
+    rows.reward[rows.size] = step.reward
+    rows.next_state[rows.size] = <int32_t>step.next_state
+    rows.terminated[rows.size] = step.terminated
+    rows.truncated[rows.size] = step.truncated and not step.terminated
+    rows.behavior[rows.size] = step.behavior
+    if agent.is_continuous:
+        dims = agent.linear.map.dims
+        memcpy(rows.points + 2 * rows.size * dims, coordinates_of(agent, step.state), 8 * dims)
+        memcpy(rows.points + (2 * rows.size + 1) * dims, coordinates_of(agent, step.next_state), 8 * dims)
+    rows.size += 1
 
 
 cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogil:

@@ -69,12 +69,16 @@ cdef inline void learn_row(Rule rule, Agent* agent, const Step* step) noexcept n
         close_episode(agent, step.next_state, step.terminated)
 
 
-cdef void restart(Agent* agent, uint64_t seed) noexcept nogil:
-    """Give an agent the counters of one that has seen nothing."""
-    reset_counters(agent)
+cdef void seed_streams(Agent* agent, uint64_t seed) noexcept nogil:
     seed_stream(&agent.acting, &seed)
     seed_stream(&agent.world, &seed)
     seed_stream(&agent.planning, &seed)
+
+
+cdef void restart(Agent* agent, uint64_t seed) noexcept nogil:
+    """Give an agent the counters of one that has seen nothing."""
+    reset_counters(agent)
+    seed_streams(agent, seed)
     agent.alpha.value = agent.alpha_schedule.start
     agent.explore.value = agent.explore_schedule.start
     agent.fault = NO_FAULT

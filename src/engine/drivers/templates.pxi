@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy
 
-from agent cimport Agent
+from agent cimport WEIGHTS, Agent
 from sampling cimport Sampler
 
 
@@ -75,3 +75,5 @@ cdef inline void copy_template(Agent* agent, const Setup* setup, bint with_summa
     agent.alpha_schedule, agent.explore_schedule = template.alpha_schedule, template.explore_schedule
     agent.expects_short_episodes = template.expects_short_episodes
     share_settings(agent, template)
+    if agent.storage == WEIGHTS:
+        forget_features(agent)

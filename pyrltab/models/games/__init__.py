@@ -1,0 +1,1 @@
+"""Games: how they are stored, built, saved, and seen by one player."""
