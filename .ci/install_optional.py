@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-PACKAGES = "dask[distributed]", "matplotlib", "minari[hdf5]", "numba", "pandas", "polars", "pyarrow"
+PACKAGES = (
+    "dask[distributed]",
+    "matplotlib",
+    "minari[hdf5]",
+    "numba",
+    "pandas",
+    "pettingzoo",
+    "polars",
+    "pyarrow",
+)
 
 for package in PACKAGES:
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary", ":all:", package]

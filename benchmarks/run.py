@@ -11,6 +11,7 @@ NAMES = (
     "control",
     "own_rules",
     "features",
+    "games",
     "solvers",
     "undiscounted",
     "slow_mixing",

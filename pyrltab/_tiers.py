@@ -17,7 +17,12 @@ TIER = choice(
 )
 
 _MODULE = importlib.import_module(f"pyrltab._lanes_{TIER}")
-LANES, VECTOR_WIDTH, DENSE = _MODULE.LANES, _MODULE.VECTOR_WIDTH, _MODULE.DENSE
+LANES, GAME_LANES, DENSE, VECTOR_WIDTH = (
+    _MODULE.LANES,
+    _MODULE.GAME_LANES,
+    _MODULE.DENSE,
+    _MODULE.VECTOR_WIDTH,
+)
 
 # By lanes to a vector: with fewer runs than the first number, single runs are quicker than lanes, and so are
 # those of Q-learning and SARSA with more actions than the second. One lane to a vector never pays.

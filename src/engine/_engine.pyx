@@ -10,7 +10,7 @@ from pyrltab.interface cimport (
     PYRLTAB_BAD_ACTION, PYRLTAB_BAD_REWARD, PYRLTAB_BAD_STATE, PYRLTAB_CANNOT_TRUNCATE,
     PYRLTAB_NO_LEGAL_ACTION,
 )
-from runs cimport MAX_LANES, MAX_LANE_ACTIONS
+from runs cimport MAX_LANES, MAX_LANE_ACTIONS, MAX_LANE_SEATS
 from schedule cimport (
     BY_EPISODE, BY_STEP, BY_VISIT, CONSTANT, EXPONENTIAL, LINEAR, NEVER, POLYNOMIAL, RECIPROCAL,
 )
@@ -31,6 +31,7 @@ cdef int64_t ENDLESS = 1LL << 62
 
 MOST_LANES = MAX_LANES
 MOST_LANE_ACTIONS = MAX_LANE_ACTIONS
+MOST_LANE_SEATS = MAX_LANE_SEATS
 SHAPES = {
     "constant": CONSTANT,
     "linear": LINEAR,
@@ -94,3 +95,4 @@ include "drivers/templates.pxi"
 include "drivers/batch.pxi"
 include "drivers/play.pxi"
 include "drivers/match.pxi"
+include "drivers/matches.pxi"

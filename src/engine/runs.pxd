@@ -1,6 +1,6 @@
 # A run of a sweep, as the engine and the vector lanes both see it.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from agent cimport Agent
 from sampling cimport Sampler
@@ -9,6 +9,8 @@ from sampling cimport Sampler
 cdef enum:
     MAX_LANES = 32
     MAX_LANE_ACTIONS = 32
+    MAX_GAME_LANES = 8
+    MAX_LANE_SEATS = 4  # a bit for each seat of each lane must fit in 32
 
 
 # Sums over the episodes that have ended since the tally was last cleared.
@@ -49,6 +51,24 @@ cdef struct LaneBatch:
 
 
 ctypedef void (*RunLanes)(const LaneBatch* lane_batch, int64_t steps) noexcept nogil
+
+
+# Runs of one repeated game, in which every player is an epsilon-greedy Q-learner with a seat to itself.
+cdef struct GameLanes:
+    int64_t n_runs
+    int64_t n_seats
+    int64_t n_states
+    int64_t n_joint
+    const double* payoffs
+    Agent* agents[MAX_LANE_SEATS][MAX_GAME_LANES]
+    double returns[MAX_LANE_SEATS][MAX_GAME_LANES]  # of the open episode
+    int64_t states[MAX_GAME_LANES]
+    int64_t changed_at[MAX_GAME_LANES]  # the last step of this call to change a greedy policy, or 0
+    void (*rescan)(Agent* agent, int64_t state) noexcept nogil
+    int64_t (*break_tie)(Agent* agent, int64_t state, uint64_t bits) noexcept nogil
+
+
+ctypedef void (*RunGameLanes)(GameLanes* games, int64_t steps) noexcept nogil
 
 
 cdef inline void count_episode(Tally* tally, double episode_return, int64_t length) noexcept nogil:

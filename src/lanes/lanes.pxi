@@ -17,6 +17,7 @@ include "learning.pxi"
 include "dispatch.pxi"
 include "stepping.pxi"
 include "handover.pxi"
+include "games.pxi"
 include "dense.pxi"
 
 

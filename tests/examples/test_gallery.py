@@ -194,3 +194,18 @@ def test_short_corridor():
     helped, plain = run("short_corridor", runs=30)["baseline"].curves["return"]
     assert np.median(helped[:, 10:20]) > -13 > -25 > np.median(plain[:, 5:10])
     assert np.median(plain[:, -10:]) > -13
+
+
+def test_self_play():
+    gains = run("self_play", runs=2, points=2).curves["exploitability"]
+    assert gains[..., 0].sum() > 0
+    assert not gains[..., -1].any()
+
+
+def test_pricing():
+    """Calvano et al. report a gain of 0.849 with a deviation of 0.112, and 64% of cycles of one period."""
+    found = run("pricing", runs=48)
+    assert found["gains"].mean() == pytest.approx(0.849, abs=3 * 0.112 / 48**0.5)
+    assert (found["lengths"] == 1).mean() == pytest.approx(0.64, abs=0.2)
+    rival = found["prices"][:, 1]
+    assert rival[2] < rival[0] - 0.15 < rival[-1] - 0.1

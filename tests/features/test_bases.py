@@ -143,6 +143,9 @@ def test_the_default_trace_follows_the_features():
 
 
 def test_a_checkpoint_changes_no_result(tmp_path):
-    agent, request = rl.TD(gamma=1, features=Tiles()), {"runs": 2, "steps": 300, "seed": 0, "keep_tables": True}
+    agent, request = (
+        rl.TD(gamma=1, features=Tiles()),
+        {"runs": 2, "steps": 300, "seed": 0, "keep_tables": True},
+    )
     saved = rl.sweep(agent, WALK, checkpoint=tmp_path / "checkpoint", **request)
     np.testing.assert_array_equal(saved.tables, rl.sweep(agent, WALK, **request).tables)

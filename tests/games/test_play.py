@@ -11,6 +11,7 @@ from small_games import Rules, random_policies, spread
 from user_rules import MyQ
 
 import pyrltab as rl
+from pyrltab._tiers import VECTOR_WIDTH
 
 AGENTS = {name: make for name, make in EVERY_AGENT.items() if name != "mc-exploring-starts"}
 every_agent = pytest.mark.parametrize("make", AGENTS.values(), ids=AGENTS)
@@ -194,3 +195,33 @@ def test_mistakes_are_named(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
     assert Q.states is None
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        (rl.games.Pricing(), {"epsilon": rl.schedules.Exponential(1, 0.999)}),
+        (
+            rl.games.Pricing(3, 3, max_steps=250),
+            {"alpha": None, "epsilon": rl.schedules.Polynomial(1, by="visit")},
+        ),
+        (rl.games.PrisonersDilemma(memory=3), {"alpha": rl.schedules.Linear(1, 0.1, 5000), "epsilon": 0.01}),
+    ],
+    ids=["duopoly", "three", "memory"],
+)
+def test_lanes_leave_the_bits_of_play(game, options):
+    players = [rl.QLearning(gamma=0.9 - 0.1 * seat, **options) for seat in range(game.n_players)]
+    request = {"steps": 30_000, "stop_when_stable": 1500}
+    result = rl.sweep(
+        players, game, runs=11, seed=0, points=7, metrics="reward", keep_tables=True, threads=1, **request
+    )
+    assert result.in_lanes.all() == (VECTOR_WIDTH >= 4)
+    assert len(set(result.run_steps)) > 1
+    for run, seed in enumerate(result.seeds.tolist()):
+        agents = [one.fresh() for one in players]
+        history = rl.play(agents, game, seed=seed, **request)
+        assert (result.run_steps[run], result.final_states[run]) == (history.steps, history.state)
+        assert_same_bits([tables[run] for tables in result.tables], [agent.q for agent in agents])
+        assert result.player(1)._totals().mean("reward", result.run_steps)[run] == pytest.approx(
+            history.mean_reward[1]
+        )

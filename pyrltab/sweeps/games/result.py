@@ -60,6 +60,10 @@ class GameSweepResult:
         return np.asarray(self._all.diverged[0])
 
     @property
+    def in_lanes(self) -> Bools:
+        return np.asarray(self._all.in_lanes[0])
+
+    @property
     def stopped(self) -> Bools | None:
         return None if self._all.stopped is None else np.asarray(self._all.stopped[0])
 
@@ -143,7 +147,7 @@ def by_player(
         groups=np.moveaxis(kept["groups"], -2, 0),
         run_steps=for_each(kept["steps"]),
         diverged=for_each(kept["diverged"]),
-        in_lanes=for_each(np.zeros_like(kept["diverged"])),
+        in_lanes=for_each(kept["in_lanes"]),
         stopped=for_each(kept["stopped"]) if "stopped" in kept else None,
     )
     tables = tuple(kept[f"tables{seat}"] for seat in range(players) if "tables0" in kept)

@@ -1,22 +1,18 @@
-"""Run the jobs of a game's sweep, and measure each player."""
+"""The settings of a game's sweep, able to run any share of the work on any thread."""
 
-import itertools
 import time
-from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrltab._engine import Match
-from pyrltab._typing import Floats, Ints
+from pyrltab._typing import Ints
 from pyrltab.agents.games.play import seats_for
 from pyrltab.agents.games.seats import Seats, TableSeats
 from pyrltab.agents.state import AgentState
-from pyrltab.errors import DivergenceError
-from pyrltab.models.games.game import Game
 from pyrltab.sweeps.games.grid import Lineup
-from pyrltab.sweeps.games.measures import FLOWS, flows, require_measurable, scores, table_of
+from pyrltab.sweeps.games.jobs import Jobs, fits_lanes
+from pyrltab.sweeps.games.measures import require_measurable, table_of
 from pyrltab.sweeps.grid import Draw
 from pyrltab.sweeps.runner import Chunk, ChunkResult, Layout, Outputs, Report, SweepRunner, spans
 from pyrltab.sweeps.spec import SweepSpec, curve_key
@@ -38,7 +34,7 @@ class GameSetting(NamedTuple):
     lineup: Lineup
     seats: Seats
     source: GameSource
-    in_lanes: bool = False
+    in_lanes: bool
 
     @property
     def templates(self) -> list[AgentState]:
@@ -101,7 +97,10 @@ class GameRunner(SweepRunner):
             )
         self.players = len(seats.agents)
         names = tuple(f"{metric} {seat}" for metric in asked.metrics for seat in range(self.players))
-        self.spec, setting = asked._replace(metrics=names), GameSetting(agent, seats, source)
+        self.spec, setting = (
+            asked._replace(metrics=names),
+            GameSetting(agent, seats, source, source.draw is None and fits_lanes(seats)),
+        )
         settings: list[Any] = self.settings
         settings.append(setting)
         source.settings = range(source.settings.start, len(settings))
@@ -112,7 +111,7 @@ class GameRunner(SweepRunner):
         return settings
 
     def layout(self) -> Layout:
-        kept: Layout = dict.fromkeys(("done", "diverged", "stopped"), ((), np.bool_))
+        kept: Layout = dict.fromkeys(("done", "diverged", "stopped", "in_lanes"), ((), np.bool_))
         kept |= {
             "steps": ((), np.int64),
             "final_states": ((), np.int64),
@@ -147,78 +146,12 @@ class GameRunner(SweepRunner):
         for at, _, jobs in spans(chunk):
             is_alone = not isinstance(self.lineups[at].seats, TableSeats) or self.lineups[at].source.draw
             with self._user_code if is_alone else nullcontext():
-                self._run_jobs(
-                    self.lineups[at], every[jobs], {name: rows[name][jobs] for name in rows}, report
-                )
+                own = {name: array[jobs] for name, array in rows.items()}
+                curves = Jobs(self.lineups[at], self.asked, every[jobs], own).run(report)
+            for key, curve in zip(self._curve_keys(), curves, strict=True):
+                own[key][:] = curve
         moments = {} if self.spec.keep_curves else self._reduce(chunk, rows)
         return ChunkResult(rows, moments, time.perf_counter() - began)
 
     def _curve_keys(self) -> list[str]:
         return [curve_key(self.spec.metrics, name) for name in self.spec.metrics]
-
-    def _matches(self, setting: GameSetting, seeds: Ints) -> Iterator[tuple[Seats, Match, Any]]:
-        """A match at its start for each seed, with its seats and its game."""
-        spec, seats, draw, game = self.spec, setting.seats, setting.source.draw, setting.source.env
-        is_copied = isinstance(seats, TableSeats) and draw is None
-        match = seats.match(spec.stable_steps, copies=True) if is_copied else None
-        for seed in seeds.tolist():
-            if match is None or not is_copied:
-                game = game if draw is None else draw(seed)
-                seats = seats_for(setting.lineup.fresh().players, game, spec.max_steps, spec.by_episodes)
-                seats.seed(seed)
-                match = seats.match(spec.stable_steps)
-            match.restart(seed)
-            yield seats, match, game
-
-    def _run_jobs(self, setting: GameSetting, seeds: Ints, rows: Outputs, report: Report) -> None:
-        metrics, points = self.asked.metrics, len(self.spec.edges) - 1
-        of_tables, pace = (
-            [name for name in metrics if name not in FLOWS],
-            setting.seats.pace(self.spec.stable_steps),
-        )
-        counts = np.zeros((len(seeds), points, 3 + 2 * self.players))
-        scored = np.zeros((len(seeds), points, len(of_tables), self.players))
-        for job, (seats, match, game) in enumerate(self._matches(setting, seeds)):
-            try:
-                for point in range(points) if of_tables else [points - 1]:
-                    self._advance(seats, match, point + 1, counts[job], pace, report)
-                    if is_last := point == points - 1:
-                        seats.finish(match)
-                    if of_tables and (is_last or counts[job, point, 0] > 0):
-                        scored[job, point:] = scores(self.asked, seats, match, game)
-                for core in match.cores:
-                    core.check_table()
-            except DivergenceError:
-                match.finish()
-                rows["diverged"][job], rows["final_states"][job] = True, -1
-                counts[job] = scored[job] = np.nan
-                continue
-            rows["steps"][job], rows["stopped"][job] = match.steps, match.is_stable
-            rows["final_states"][job] = match.state
-            if self.spec.keep_tables and isinstance(game, Game) and game.states != setting.source.env.states:
-                raise ValueError(
-                    f"keep_tables needs the same states in every run, but seed {seeds[job]} drew others"
-                )
-            for seat in range(self.players) if self.spec.keep_tables else ():
-                rows[f"tables{seat}"][job] = table_of(seats, match.cores[seat], seat)
-        curves = flows(counts, rows["totals"]) | dict(zip(of_tables, np.moveaxis(scored, 2, 0), strict=True))
-        for key, (name, seat) in zip(
-            self._curve_keys(), itertools.product(metrics, range(self.players)), strict=True
-        ):
-            rows[key][:] = curves[name][..., seat]
-        for seat in range(self.players) if self.spec.keep_tables else ():
-            rows[f"tables{seat}"][rows["diverged"]] = np.nan
-
-    def _advance(
-        self, seats: Seats, match: Match, points: int, counts: Floats, pace: Any, report: Report
-    ) -> None:
-        edges = self.spec.edges
-        while (done := match.points) < points:
-            match.advance_points(edges[: points + 1], self.spec.by_episodes, counts, pace.steps)
-            if error := seats.failure(match):
-                raise error
-            if match.points < points:  # a slice that a point cut short says nothing of the pace
-                pace.lap()
-            else:
-                pace.restart()
-            report(int(edges[match.points] - edges[done]))

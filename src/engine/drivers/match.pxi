@@ -55,6 +55,9 @@ cdef class Match:
     cdef bint needs_gil
     cdef double* carried  # what each seat's open episode had earned at the last point
     cdef int64_t steps_at_point
+    cdef const int64_t[::1] edges
+    cdef bint by_episodes
+    cdef double[:, ::1] rows
     cdef readonly list cores
     cdef readonly int64_t points  # those of a sweep that are done
 
@@ -145,21 +148,40 @@ cdef class Match:
             with nogil:
                 play_until(&self.play, steps, episodes)
 
-    def advance_points(self, const int64_t[::1] edges, bint by_episodes, double[:, ::1] rows, int64_t steps):
-        """Take up to `steps` more, but stop at the last of `edges`. Each point that is passed gets a row.
+    def aim_at(self, const int64_t[::1] edges, bint by_episodes, double[:, ::1] rows):
+        """Make `advance_all` stop at the last of `edges`. Each point that is passed gets a row.
 
         It holds the steps, the episodes and their lengths; then for each seat its returns and its rewards.
         """
-        cdef int64_t edge, most = self.play.steps + steps
-        while self.points + 1 < edges.shape[0] and not self.play.has_failed:
-            edge = edges[self.points + 1]
-            self.advance(most if by_episodes else min(most, edge), edge if by_episodes else ENDLESS)
-            if not self.play.is_stable and (self.play.episodes if by_episodes else self.play.steps) < edge:
-                break
-            self.write_point(rows[self.points])
-            self.points += 1
+        self.edges, self.by_episodes, self.rows = edges, by_episodes, rows
 
-    cdef void write_point(self, double[::1] row) noexcept:
+    cdef inline bint has_arrived(self) noexcept nogil:
+        return self.points + 1 == self.edges.shape[0] or self.play.has_failed
+
+    cdef inline int64_t steps_at_next_point(self) noexcept nogil:
+        return ENDLESS if self.by_episodes else self.edges[self.points + 1]
+
+    cdef inline int64_t episodes_at_next_point(self) noexcept nogil:
+        return self.edges[self.points + 1] if self.by_episodes else ENDLESS
+
+    cdef int advance_points(self, int64_t steps) except -1 nogil:
+        """By up to that many steps."""
+        cdef int64_t most = self.play.steps + steps
+        while not self.has_arrived():
+            if self.move is None:
+                play_until(&self.play, min(most, self.steps_at_next_point()), self.episodes_at_next_point())
+            else:
+                with gil:
+                    self.advance(min(most, self.steps_at_next_point()), self.episodes_at_next_point())
+            if self.play.has_failed or may_go_on(
+                &self.play, self.steps_at_next_point(), self.episodes_at_next_point()
+            ):
+                break
+            self.write_point(&self.rows[self.points, 0])
+            self.points += 1
+        return 0
+
+    cdef void write_point(self, double* row) noexcept nogil:
         cdef int64_t index
         cdef Seat* seat = self.play.seats
         row[0], self.steps_at_point = self.play.steps - self.steps_at_point, self.play.steps

@@ -95,14 +95,14 @@ cdef inline void store_and_summarise(
     cdef double* cell = agent.values + pair_of(agent, state, action)
     cdef Greedy* greedy = agent.greedy + state
     cdef double old = cell[0]
-    if value == old or not accepts(agent, state, value):
+    if not accepts(agent, state, value):
         return
     cell[0] = value
     if action == greedy.action[0] and value > greedy.rival:
         greedy.top = value
     elif old < greedy.top and value < greedy.top:
         greedy.rival = max(greedy.rival, value)
-    else:
+    elif value != old:
         rescan(agent, state)
 
 
