@@ -10,7 +10,7 @@ from numba_baseline import _uniform
 
 @numba.njit(error_model="numpy")
 def duopoly(profits: np.ndarray, seed: int) -> tuple[int, np.ndarray, int]:
-    """Two Q-learners, until no greedy policy changes for 100,000 periods. Returns periods, policies, state."""
+    """Two Q-learners, until no policy changes for 100,000 periods. Returns periods, policies, state."""
     n, start = len(profits), profits.sum(1) / len(profits) / (1 - 0.95)
     q, greedy = np.zeros((2, n * n, n)) + start, np.full((2, n * n), np.argmax(start))
     x, epsilon, decay = np.uint64(seed + 1) * np.uint64(0x9E3779B97F4A7C15), 1.0, math.exp(-4e-6)
@@ -40,7 +40,7 @@ def duopoly(profits: np.ndarray, seed: int) -> tuple[int, np.ndarray, int]:
 
 @numba.njit(error_model="numpy")
 def market(payoffs: np.ndarray, n: int, memory: int, periods: int) -> Any:
-    """The same for any number of firms and memory, for so many periods. A row of payoffs is a joint action."""
+    """The same for any firms and memory, for so many periods. A row of payoffs is a joint action."""
     (n_joint, firms), n_states = payoffs.shape, len(payoffs) ** memory
     q, greedy = np.zeros((firms, n_states, n)) + payoffs.mean() / 0.05, np.zeros((firms, n_states), np.int64)
     x, epsilon, decay = np.uint64(88172645463325252), 1.0, math.exp(-8 / periods)

@@ -33,6 +33,7 @@ OPTIONAL = {
     "pettingzoo",
     "polars",
     "pyarrow",
+    "pygame",
 }
 
 

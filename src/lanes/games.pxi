@@ -10,8 +10,8 @@ from runs cimport MAX_LANE_SEATS, GameLanes
 from schedule cimport BY_STEP, BY_VISIT
 from vector cimport (
     WIDTH, bits_of, each, each_word, exceeds, from_bits, larger, less, load_one, load_two, mask, nudged,
-    product, real, same, sign_bits, splat, splat_word, store_one, store_two, td_error, unit, where, where_word,
-    whole_part, word,
+    product, real, same, sign_bits, splat, splat_word, store_one, store_two, td_error, unit, where,
+    where_word, whole_part, word,
 )
 
 
@@ -49,7 +49,8 @@ cdef inline void choose_in_seat(SeatLanes* seat, GameLanes* games, int64_t index
             games.agents[index][lane], each_word(state)[lane], each_word(bits)[lane]
         )
     seat.best = bits_of(parts[0]) & 0xFFFFFFFFULL
-    seat.action = where_word(less(unit(bits), seat.explore.value), product(bits, seat.n_actions) >> 32, action)
+    cdef mask explores = less(unit(bits), seat.explore.value)
+    seat.action = where_word(explores, product(bits, seat.n_actions) >> 32, action)
 
 
 cdef inline uint32_t learn_in_seat(SeatLanes* seat, word state, real reward, word following) noexcept nogil:
@@ -90,8 +91,11 @@ cdef inline word state_after_round(const GameLanes* games, word state, word join
     return product(state, splat_word(games.n_joint)) + joint
 
 
-cdef inline void play_rounds(GameLanes* games, SeatLanes* seats, int64_t n_seats, int64_t steps) noexcept nogil:
+cdef inline void play_rounds(
+    GameLanes* games, SeatLanes* seats, int64_t n_seats, int64_t steps
+) noexcept nogil:
     cdef word state = splat_word(0), joint, following, payoffs
+    cdef real reward
     cdef uint32_t stale, place, in_use = 0
     cdef int64_t step, index, changes
     cdef Agent* agent
@@ -109,7 +113,8 @@ cdef inline void play_rounds(GameLanes* games, SeatLanes* seats, int64_t n_seats
         payoffs = product(joint, splat_word(8 * n_seats)) + address(games.payoffs)
         stale = 0
         for index in range(n_seats):
-            stale |= learn_in_seat(seats + index, state, load_one(&payoffs, index), following) << index * WIDTH
+            reward = load_one(&payoffs, index)
+            stale |= learn_in_seat(seats + index, state, reward, following) << index * WIDTH
         stale &= in_use
         while stale:  # one loop for all the seats, since its end is hard to predict
             place, stale = lowest_bit(stale), stale & (stale - 1)

@@ -27,8 +27,8 @@ for env in (make() for make in TASKS.values()):
             single = make(seed=int(result.seeds[run]))
             single.learn(env, episodes=60)
             assert_same_bits(result.tables[run], table(single))
-market = rl.sweep([rl.QLearning(gamma=0.9), rl.QLearning(gamma=0.8)], rl.games.Pricing(2, 5, memory=2), runs=9,
-                  steps=9000, seed=0, keep_tables=True, threads=1)
+market = rl.sweep([rl.QLearning(gamma=0.9), rl.QLearning(gamma=0.8)], rl.games.Pricing(2, 5, memory=2),
+                  runs=9, steps=9000, seed=0, keep_tables=True, threads=1)
 digest.update(market.tables[1].tobytes())
 for order in 2, 10, 28, 100:
     agent = rl.TDLambda(gamma=0.9, features=rl.features.Fourier(order), seed=0)

@@ -20,7 +20,8 @@ cdef int64_t break_tie(Agent* agent, int64_t state, uint64_t bits) noexcept nogi
 cdef inline int64_t plain_steps(Match match) noexcept nogil:
     """How many will surely pass before its point, its episode or its run could end."""
     cdef const Play* play = &match.play
-    cdef int64_t last = min(match.steps_at_next_point(), play.steps + play.game.time_limit - play.episode_steps)
+    cdef int64_t last = play.steps - play.episode_steps + play.game.time_limit
+    last = min(last, match.steps_at_next_point())
     if play.stability.span > 0:
         last = min(last, play.stability.changed_at + play.stability.span)
     return 0 if play.state == NO_STATE or play.is_stable else last - play.steps - 1
@@ -51,7 +52,9 @@ cdef void step_in_lanes(RunGameLanes run, PyObject** matches, int64_t n_runs, in
         play.steps, play.episode_steps = play.steps + steps, play.episode_steps + steps
 
 
-cdef int advance_side_by_side(RunGameLanes run, PyObject** matches, int64_t n_runs, int64_t steps) except -1 nogil:
+cdef int advance_side_by_side(
+    RunGameLanes run, PyObject** matches, int64_t n_runs, int64_t steps
+) except -1 nogil:
     cdef int64_t lane, plain
     while steps > 0:
         plain = steps

@@ -119,24 +119,37 @@ cdef int64_t first_state(Play* play) noexcept nogil:
     return sample_start(play.game.sampler, &play.world.low, &play.world.high)
 
 
+cdef inline int64_t join_move(Rule rule, Play* play, Seat* seat, int64_t state, int64_t joint) noexcept nogil:
+    if rule == ANY_RULE:
+        activate(rule, play, seat)
+    begin_move(rule, seat, &seat.step, state)
+    return joint * seat.agent.n_actions + seat.step.action
+
+
+cdef inline void pay_move(Rule rule, Play* play, Seat* seat, double reward, const Step* outcome) noexcept nogil:
+    if rule == ANY_RULE:
+        activate(rule, play, seat)
+    seat.step.reward = reward
+    seat.episode_return += reward
+    end_move(rule, play, seat, outcome.next_state, outcome.terminated, outcome.truncated)
+
+
 cdef inline bint move_at_once(Rule rule, Play* play, int64_t n_seats, Step* outcome) noexcept nogil:
-    """Returns whether the episode is over."""
-    cdef int64_t index, joint = 0
-    cdef Seat* seats = play.seats
-    cdef bint truncated = play.episode_steps + 1 >= play.game.time_limit
-    for index in range(n_seats):
-        if rule == ANY_RULE:
-            activate(rule, play, seats + index)
-        begin_move(rule, seats + index, &seats[index].step, outcome.state)
-        joint = joint * seats[index].agent.n_actions + seats[index].step.action
+    """Returns whether the episode is over. With the first seat apart, two seats need no loop."""
+    cdef int64_t index, joint = join_move(rule, play, play.seats, outcome.state, 0)
+    for index in range(1, n_seats):
+        joint = join_move(rule, play, play.seats + index, outcome.state, joint)
     cdef const double* payoffs = draw_payoffs(play, n_seats, joint, outcome)
+    outcome.truncated = play.episode_steps + 1 >= play.game.time_limit
+    if rule != ANY_RULE and usually(not (outcome.terminated | outcome.truncated)):
+        outcome.terminated = outcome.truncated = False  # which the compiler can then count on
+        pay_move(rule, play, play.seats, payoffs[0], outcome)
+        for index in range(1, n_seats):
+            pay_move(rule, play, play.seats + index, payoffs[index], outcome)
+        return False
     for index in range(n_seats):
-        if rule == ANY_RULE:
-            activate(rule, play, seats + index)
-        seats[index].step.reward = payoffs[index]
-        seats[index].episode_return += payoffs[index]
-        end_move(rule, play, seats + index, outcome.next_state, outcome.terminated, truncated)
-    return outcome.terminated | truncated
+        pay_move(ANY_RULE, play, play.seats + index, payoffs[index], outcome)
+    return outcome.terminated | outcome.truncated
 
 
 cdef inline bint move_in_turn(Rule rule, Play* play, int64_t n_seats, Step* outcome) noexcept nogil:
