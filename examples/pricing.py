@@ -20,7 +20,7 @@ def experiment(runs: int = 1000) -> dict[str, np.ndarray]:
     for policies, last in zip(
         np.argmax(result.tables, axis=-1).swapaxes(0, 1), result.final_states, strict=True
     ):
-        cycle = GAME.path(policies, last)
+        cycle = GAME.path(policies, GAME.states[last])
         gains.append(GAME.profit_gain(cycle.cycle_rewards.mean()))
         lengths.append(cycle.cycle_length)
         state = cycle.states[-1]

@@ -110,6 +110,10 @@ class Grid:
                 f"both the agent and the environment take {name!r}; "
                 f"write 'agent.{name}' or 'env.{name}' in the grid"
             )
+        if side.isdigit() and not agents:
+            raise ValueError(
+                f"the grid has {key!r}, but no agent in seat {side} has the hyperparameter {name!r}"
+            )
         if not (agents or envs):
             known = dict.fromkeys(each for one in self.templates for each in _hyperparameters(one))
             known |= {
@@ -121,7 +125,7 @@ class Grid:
             kinds = " or ".join(dict.fromkeys(type(one).__name__ for one in self.templates))
             raise ValueError(
                 f"{kinds} has no hyperparameter {key!r} to sweep; choose from {', '.join(known)}. To vary "
-                "the environment, pass its class, or a function that makes it from that keyword"
+                f"the environment, pass its class or a function that makes it, and write 'env.{name}'"
             )
         name = str(key) if side.isdigit() else name  # a seat of a game
         for keys in agents or envs:

@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -55,24 +55,53 @@ def test_values_and_best_responses(in_turns, players, gamma):
     assert rl.exploitability(game, policies, gamma)[0] == pytest.approx(best - expected[0].mean())
 
 
-@pytest.mark.parametrize("gamma", [0.7, 1])
 @pytest.mark.parametrize("seed", range(3))
-def test_minimax_with_chance_and_cycles(seed, gamma):
+def test_minimax_with_chance_and_cycles(seed):
     rules = Rules(seed, zero_sum=True, n_states=5)
     pairs = [[(one, other) for other in sure_policies(rules, 1)] for one in sure_policies(rules, 0)]
-    values = (
-        np.array([[dense_value(rules, pair, 0, gamma) for pair in row] for row in pairs])
-        .min(axis=1)
-        .max(axis=0)
-    )
-    solution, is_first = rl.solve(rules.game(), gamma), rules.turns == 0
-    np.testing.assert_allclose(solution.v[is_first], values[is_first], atol=1e-9)
-    if gamma == 1:
-        np.testing.assert_allclose(solution.v[~is_first], -values[~is_first], atol=1e-9)
-        assert not rl.exploitability(rules.game(), [solution, solution], 1).any()
+    values = np.array([[dense_value(rules, pair, 0, 1) for pair in row] for row in pairs]).min(1).max(0)
+    solution = rl.solve(rules.game(), 1)
+    np.testing.assert_allclose(solution.v, np.where(rules.turns, -values, values), atol=1e-9)
+    assert solution.start_value == pytest.approx(values.mean())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_a_discount_neither_player_can_do_better_by_its_own_clock(seed):
+    rules = Rules(seed, zero_sum=True, n_states=5)
+    solution = rl.solve(rules.game(), 0.7)
+    for seat in 0, 1:
+        pairs = ([own, np.eye(3)[solution.policy]][:: 1 - 2 * seat] for own in sure_policies(rules, seat))
+        best = np.max([dense_value(rules, pair, seat, 0.7) for pair in pairs], axis=0)
+        np.testing.assert_allclose(solution.v[rules.turns == seat], best[rules.turns == seat], atol=1e-9)
     assert solution.start_value == pytest.approx(
-        rl.evaluate(rules.game(), [solution] * 2, gamma).start_value[0]
+        rl.evaluate(rules.game(), [solution] * 2, 0.7).start_value[0]
     )
+
+
+def tree(moves, second):
+    def outcomes(state, action):
+        following, reward = moves[state][action]
+        yield 1, following, (reward, -reward), following == "end"
+
+    turn = lambda state: int(state in second)  # noqa: E731
+    return rl.Game.from_function(
+        outcomes, players=2, start="A", actions=lambda state: range(len(moves[state])), turn=turn
+    )
+
+
+def test_a_reward_before_ones_next_turn_is_not_discounted():
+    game = tree({"A": [("B", 0)], "B": [("end", -1), ("C", 0)], "C": [("end", -1.05)]}, "B")
+    assert rl.solve(game, 0.9).action_values("B") == pytest.approx({0: 1, 1: 1.05})
+
+
+def test_a_player_may_be_left_out_for_good():
+    game = tree({"A": [("end", 1), ("B", 2)], "B": [("C", 3)], "C": [("C", 0)]}, "BC")
+    assert rl.evaluate(game, [lambda state: 0] * 2, 0.9).start_value.tolist() == [1, -1]
+    assert rl.exploitability(game, [lambda state: 0] * 2, 0.9) == pytest.approx([4, 0])
+
+
+def test_a_player_with_a_default_is_still_given():
+    assert one_state(actions=lambda state, player=0: [player]).legal[1].tolist() == [[False, True]]
 
 
 def test_a_winner_who_could_pass_for_ever_goes_on_to_win():
@@ -172,7 +201,11 @@ def one_state(rewards=(0, 0), **options):
         (lambda: one_state(actions=range(1000), players=3), "1,000,000,000 joint actions"),
         (lambda: one_state(1.0), "2 finite numbers"),
         (lambda: one_state(turn=lambda state: 2), "a player from 0 to 1"),
-        (lambda: one_state(turn=lambda state: 1).against([None] * 2, 0), "keep the turn for ever"),
+        (lambda: one_state({0: 5, 1: -5}), "in the players' order"),
+        (lambda: one_state((1, 1), turn=lambda state: 1).against([None] * 2, 0), "keep the turn for ever"),
+        (lambda: rl.evaluate(one_state(), [lambda state: None] * 2, 0.9), "returns None"),
+        (lambda: rl.evaluate(one_state(), [partial(next, itertools.count())] * 2, 0.9), "both 0 and 1"),
+        (lambda: rl.play([rl.QLearning, None], one_state(), steps=1), "not its class"),
         (lambda: rl.solve(rl.games.MatchingPennies(), 0.9), "take turns"),
         (lambda: rl.solve(Rules(0).game(), 0.9), "zero-sum"),
         (lambda: rl.solve(Rules(0, 3).game(), 0.9), "two players"),

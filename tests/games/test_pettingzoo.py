@@ -53,3 +53,16 @@ def test_a_sweep_equals_play():
     history = rl.play(players, rps.parallel_env(), seed=int(result.seeds[1]), **request)
     assert set(history.lengths) == {7}
     np.testing.assert_array_equal(result.tables[0][1], players[0].q)
+
+
+def test_a_cut_keeps_every_players_rewards():
+    history = rl.play([lambda seen: 0, lambda seen: 1], rps.env(max_cycles=100), episodes=1, max_steps=10)
+    assert history.returns.tolist() == [[-5, 5]]
+
+
+def test_a_frozen_agent_plays_its_best_and_learns_nothing():
+    agent = rl.QLearning(gamma=1, alpha=0.5, states="any")
+    rl.play([agent, None], tictactoe.env(), episodes=1500, seed=0)
+    steps = agent.steps
+    assert rl.play([agent.action, None], tictactoe.env(), episodes=300, seed=0).returns[:, 0].mean() > 0.6
+    assert agent.steps == steps

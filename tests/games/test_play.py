@@ -186,7 +186,7 @@ DILEMMA, Q = rl.games.PrisonersDilemma(), rl.QLearning(gamma=0.9)
         (lambda: rl.play([Q, [0]], DILEMMA, steps=1), "the policy of player 1"),
         (lambda: rl.play([Q], rl.envs.CliffWalking(), steps=1), "expected an rl.Game"),
         (lambda: rl.sweep(Q, DILEMMA, runs=1, steps=1), "a list of agents"),
-        (lambda: rl.sweep([Q, None], DILEMMA, grid={"1.alpha": [1]}, runs=1, steps=1), "no hyperparameter"),
+        (lambda: rl.sweep([Q, None], DILEMMA, grid={"1.alpha": [1]}, runs=1, steps=1), "no agent in seat 1"),
         (lambda: rl.sweep([Q, Q], DILEMMA, runs=1, steps=1, metrics="regret"), "no metric 'regret'"),
         (lambda: rl.sweep([Q, Q], DILEMMA, runs=1, steps=1, max_steps=math.pi), "max_steps"),
     ],
@@ -225,3 +225,17 @@ def test_lanes_leave_the_bits_of_play(game, options):
         assert result.player(1)._totals().mean("reward", result.run_steps)[run] == pytest.approx(
             history.mean_reward[1]
         )
+
+
+def test_monte_carlo_goes_on_after_a_call_that_stopped_within_an_episode():
+    agent, game = rl.MonteCarlo(gamma=1), rl.games.TicTacToe()
+    for _ in range(2):
+        rl.play([agent, None], game, steps=3, seed=0)
+    assert agent.steps == 2
+
+
+def test_agents_of_one_seed_explore_apart_at_any_lag():
+    pair, game = [rl.QLearning(gamma=0, epsilon=1, seed=0) for _ in range(2)], rl.games.MatchingPennies()
+    rl.play([pair[0], None], game, steps=1, seed=0)
+    ahead, behind = (log.action for log in rl.play(pair, game, steps=2000, seed=0, record=True).experience)
+    assert 0.45 < np.mean(ahead[:-1] == behind[1:]) < 0.55

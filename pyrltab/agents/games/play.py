@@ -10,6 +10,7 @@ from pyrltab._checks import MAX_COUNT, flag, whole
 from pyrltab._engine import Match
 from pyrltab._progress import Progress
 from pyrltab._typing import Array, Floats, frozen
+from pyrltab.agents.base import Agent
 from pyrltab.agents.games.seats import Seats, TableSeats
 from pyrltab.agents.games.stepped import SteppedSeats, is_pettingzoo
 from pyrltab.agents.history import MAX_POINTS
@@ -57,6 +58,9 @@ class GameHistory:
 
 
 def seats_for(agents: Any, game: Any, max_steps: float | None, must_end: bool) -> Seats:
+    for each in agents if isinstance(agents, list | tuple) else ():
+        if isinstance(each, type):
+            raise TypeError(f"a seat takes an agent, such as {each.__name__}(gamma=0.9), and not its class")
     if isinstance(game, Game):
         return TableSeats(agents, game, max_steps, must_end)
     if is_pettingzoo(game):
@@ -82,7 +86,7 @@ def play(
     between. Every player sees the end.
 
     Args:
-        agents: one for each seat. An agent learns. A policy, such as `agent.policy`, a function of the state,
+        agents: one for each seat. An agent learns. A policy, a function of the state such as `agent.action`,
             or None for random moves, does not. An agent in several seats shares its table between them.
         game: an `rl.Game`, or a PettingZoo environment with finite actions.
         max_steps: replaces the game's limit on the moves of an episode.
@@ -128,11 +132,10 @@ def play(
 
     total = most_episodes if by_episodes else None if steps is None else most_steps
     with Progress(progress, total, "episodes" if by_episodes else "steps") as bar:
-        cores = [getattr(each, "_core", None) for each in agents] if isinstance(agents, list | tuple) else []
+        given = agents if isinstance(agents, list | tuple) and isinstance(game, Game) else []
         # PettingZoo is driven by `act` and `update`, which each claim their agent.
-        return _exclusively(
-            [core for core in dict.fromkeys(cores) if core and isinstance(game, Game)], run, bar
-        )
+        cores = dict.fromkeys(each._core for each in given if isinstance(each, Agent))
+        return _exclusively(list(cores), run, bar)
 
 
 def _exclusively(cores: list[Any], run: Any, bar: Progress) -> GameHistory:

@@ -36,16 +36,16 @@ class Seats:
         """The run's seed. It also seeds the agents that are new and were given none."""
         learners = [agent._core for agent, learns in zip(self.agents, self.learns, strict=True) if learns]
         seed = (draw_seed(learners[0]) if learners else fresh_seed()) if seed is None else seed
-        seed, streams = whole("seed", seed, 0, 2**64 - 1), set()
+        seed, taken = whole("seed", seed, 0, 2**64 - 1), set()
         for seat, agent in self.distinct():
             core = agent._core
             if core.spec.options["seed"] is None and core.steps == 0:
                 core.seed = seat_seed(seed, seat)
                 reseed(core, core.seed)
                 agent._hold(core)
-            elif core.counters["acting.low"] in streams:  # or they would explore in lockstep
+            elif core.seed in taken:  # or they would explore in lockstep
                 reseed(core, seat_seed(core.counters["acting.low"], seat))
-            streams.add(core.counters["acting.low"])
+            taken.add(core.seed)
         return seed
 
     def match(self, stable_steps: int, *, copies: bool = False) -> Match:
@@ -96,7 +96,7 @@ class TableSeats(Seats):
             raise ValueError("this game need never end; set max_steps, or count steps= and not episodes=")
         fits = [(agent._core, self._fit(agent, seat)) for seat, agent in self.distinct()]
         for core, fitted in fits:
-            core.cut_episode(True)
+            core.cut_episode(False)
             core.adopt(fitted)
             if core.spec.rule.whole_episodes and core.spec.is_control:
                 core.expect_short_episodes(max_steps is None and self.limit == MAX_COUNT)

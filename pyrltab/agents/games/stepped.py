@@ -16,6 +16,7 @@ from pyrltab.agents.games.seats import Seats
 from pyrltab.agents.learning import enter
 from pyrltab.agents.prediction import TD
 from pyrltab.models.adapt import Stepped
+from pyrltab.models.games.function import is_an_action_method
 
 MASK = "action_mask"
 
@@ -75,9 +76,13 @@ class _Player:
         self.move = None
 
     def act(self) -> Any:
-        if self.function is not None:
+        if self.function is not None and not is_an_action_method(self.function):
             return self.function(self.observation)
         mask = np.ones(self.driven.n_actions, np.bool_) if self.mask is None and self.is_blind else self.mask
+        if self.function is not None:  # where a frozen agent has no legal advice, it moves at random
+            advised = self.function(_unmasked(self.observation))
+            if advised is not None and (mask is None or mask[self.driven.actions.index(advised)]):
+                return advised
         action = self._in_own_episode(self.agent.act, self.state, mask)
         self.move = self.state, action
         return action if self.driven.decode is None else self.driven.decode(action)
@@ -155,7 +160,7 @@ class SteppedSeats(Seats):
         self._moves += 1
         is_cut = self._moves >= self.limit
         if in_turns:
-            env.step(self.players[env.agent_selection].act())
+            self._step(self.players[env.agent_selection].act(), rewards)
             self._pass_turn(rewards, is_cut)
         else:
             seen, paid, ended, cut, infos = env.step({name: self.players[name].act() for name in env.agents})
@@ -174,8 +179,12 @@ class SteppedSeats(Seats):
         env = self.env
         while env.agents:
             name, (observation, reward, terminated, truncated, info) = env.agent_selection, env.last()
-            rewards[name] += float(reward)
             self.players[name].observe(observation, info, reward, bool(terminated), bool(truncated) or is_cut)
             if not (terminated or truncated):
                 return
-            env.step(None)
+            self._step(None, rewards)
+
+    def _step(self, action: Any, rewards: dict[Any, float]) -> None:
+        self.env.step(action)
+        for name, reward in self.env.rewards.items():
+            rewards[name] += float(reward)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pyrltab._resources import require_memory
-from pyrltab._typing import Floats, Ints
+from pyrltab._typing import Bools, Floats, Ints
 from pyrltab.models.mdp import MDP
 
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ def _in_turns(game: "Game", policies: list[Floats], player: int) -> Faced:
     state, action = np.nonzero(others)
     is_waiting = np.append(~is_own & ~game.terminal, np.zeros(size, np.bool_))
     P, R = one_move(state, state, action, others[state, action], 2 * size)
-    P, R = _settled(game, P + sparse.diags(1.0 - is_waiting), R, is_waiting)
+    is_out = ~_can_reach(P, ~is_waiting | (abs(R).sum(axis=1) > 0))  # never to move or be paid again
+    P = sparse.diags(1.0 - is_out) @ P + sparse.diags(is_out[:size] * 1.0, size, P.shape)
+    P, R = _settled(game, sparse.csr_array(P + sparse.diags(1.0 - is_waiting)), R, is_waiting)
     arrival, waiting = P[:size, :size], R[:size].sum(axis=1)
     if not is_own.any():
         return Faced(None, arrival, waiting, False)
@@ -118,6 +120,13 @@ def _in_turns(game: "Game", policies: list[Floats], player: int) -> Faced:
     return Faced(mdp, arrival, waiting, has_turn)
 
 
+def _can_reach(P: Any, is_target: Bools) -> Bools:
+    from scipy.sparse.csgraph import dijkstra
+
+    steps = dijkstra(P.T, indices=np.flatnonzero(is_target), unweighted=True, min_only=True)
+    return np.asarray(np.isfinite(steps))
+
+
 def _settled(game: "Game", P: Any, R: Any, is_waiting: Any) -> tuple[Any, Any]:
     """Double the number of the others' moves, until the turn has surely come round or the game ended."""
     from scipy import sparse
@@ -130,6 +139,6 @@ def _settled(game: "Game", P: Any, R: Any, is_waiting: Any) -> tuple[Any, Any]:
             return P, sparse.csr_array(R @ arrived)
         P, R = P @ P, R @ P + P @ R
     raise ValueError(
-        f"from state {game.states[int(left.argmax())]!r} the other players keep the turn for ever, so a step "
-        "there has no end"
+        f"from state {game.states[int(left.argmax())]!r} the other players keep the turn for ever, and this "
+        "one goes on being paid. Only its own turns are discounted, so its return has no finite value"
     )

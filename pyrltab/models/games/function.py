@@ -1,10 +1,10 @@
-"""A game from a function that lists outcomes, as a model over joint actions."""
+"""Games and policies from functions. A game becomes a model over joint actions."""
 
 import inspect
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,11 @@ def joint_model(
 
     def numbered(state: Any, action: Any) -> Iterator[tuple[Any, ...]]:
         for probability, following, rewards, terminated in outcomes(state, action):
-            paid = tuple(map(float, rewards)) if isinstance(rewards, Iterable) else ()
+            is_ordered = isinstance(rewards, Iterable) and not isinstance(rewards, Mapping | Set | str)
+            paid = tuple(map(float, rewards)) if is_ordered else ()
             if len(paid) != players or not all(map(math.isfinite, paid)):
                 raise ValueError(
-                    f"rewards must be {players} finite numbers, one for each player, not {rewards!r}"
+                    f"rewards must be {players} finite numbers, in the players' order, not {rewards!r}"
                 )
             yield probability, following, rows.setdefault(paid, len(rows)), terminated
 
@@ -86,12 +87,37 @@ def _own_actions(actions: Any) -> Callable[[Any, int], Iterable[Any]]:
     if not callable(actions):
         return lambda state, player: actions[player]
     try:
-        inspect.signature(actions).bind(None)
+        signature = inspect.signature(actions)
+        signature.bind(None)
+        takes_player = list(signature.parameters)[1:2] == ["player"]
     except TypeError:
-        return lambda state, player: actions(state, player)
+        takes_player = True
     except ValueError:  # a built-in, such as range
-        pass
-    return lambda state, player: actions(state)
+        takes_player = False
+    return lambda state, player: actions(state, player) if takes_player else actions(state)
+
+
+def listed_policy(function: Callable[[Any], Any], states: list[Any], name: str) -> dict[Any, Any]:
+    """Asked more than once, so that one with chance or memory in it is not frozen at its first answers."""
+    first = {state: function(state) for state in states}
+    if is_an_action_method(function):
+        return first
+    for state in states * (1 + 64 // max(len(states), 1)):
+        if (answer := function(state)) is None:
+            raise ValueError(f"{name} returns None in state {state!r}; it must return an action")
+        if answer != first[state]:
+            raise ValueError(
+                f"{name} gave both {first[state]!r} and {answer!r} in state {state!r}. It must depend on the "
+                "state alone; to play at random, return {action: probability}"
+            )
+    return first
+
+
+def is_an_action_method(function: Any) -> bool:
+    """`agent.action`, or a solution's, which gives None where it has no advice."""
+    return getattr(function, "__name__", "") == "action" and hasattr(
+        getattr(function, "__self__", 0), "states"
+    )
 
 
 def _labels(given: Any, found: Labels, players: int, in_turns: bool) -> tuple[Labels, ...]:

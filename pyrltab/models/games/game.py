@@ -1,5 +1,6 @@
 """A finite game for any number of players."""
 
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from pyrltab._typing import Array, Bools, Floats, Ints, frozen
 from pyrltab.models import inputs
 from pyrltab.models.function import MAX_STATES
 from pyrltab.models.games import facing, paths
-from pyrltab.models.games.function import joint_model, require_listable
+from pyrltab.models.games.function import joint_model, listed_policy, require_listable
 from pyrltab.models.labels import Labels, as_labels
 from pyrltab.models.mdp import MDP
 from pyrltab.models.policy import policy_matrix
@@ -228,7 +229,7 @@ class Game:
 
         Args:
             policies: one for each seat, as for `against`. An agent plays its best actions.
-            state: a label or an index. By default the start, if there is only one.
+            state: a label, such as `game.states[history.state]`. By default the start, if there is only one.
             force: `{player: action}`, taken at that player's first move in place of its policy's action.
             steps: how many moves to list. By default, until the game ends or has gone once round a cycle.
         """
@@ -260,7 +261,7 @@ class Game:
     def _matrix(self, policy: Any, player: int) -> Floats:
         needed, name = self._acts_in(player), f"the policy of player {player}"
         if callable(policy) and not isinstance(policy, type):
-            policy = {state: policy(state) for state, acts in zip(self.states, needed, strict=True) if acts}
+            policy = listed_policy(policy, list(itertools.compress(self.states, needed)), name)
         return policy_matrix(
             policy, self.states, self.actions[player], self.legal[player], needed=needed, name=name
         )

@@ -43,7 +43,7 @@ def follow(
     game: "Game", policies: list[Floats], first: Any, force: Mapping[int, Any], steps: int | None
 ) -> Path:
     if first is None and np.count_nonzero(game.start) > 1:
-        raise ValueError("this game has several starts; say which state to begin in, such as history.state")
+        raise ValueError("this game has several starts; give a state, such as game.states[history.state]")
     state = int(game.start.argmax()) if first is None else _index(game.states, first)
     seats = {
         whole("a player in force", seat, 0, game.n_players - 1): action for seat, action in force.items()

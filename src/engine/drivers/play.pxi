@@ -126,7 +126,9 @@ cdef inline int64_t join_move(Rule rule, Play* play, Seat* seat, int64_t state, 
     return joint * seat.agent.n_actions + seat.step.action
 
 
-cdef inline void pay_move(Rule rule, Play* play, Seat* seat, double reward, const Step* outcome) noexcept nogil:
+cdef inline void pay_move(
+    Rule rule, Play* play, Seat* seat, double reward, const Step* outcome
+) noexcept nogil:
     if rule == ANY_RULE:
         activate(rule, play, seat)
     seat.step.reward = reward
