@@ -12,6 +12,7 @@ NAMES = (
     "own_rules",
     "features",
     "games",
+    "exploration",
     "solvers",
     "undiscounted",
     "slow_mixing",

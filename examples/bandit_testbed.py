@@ -9,6 +9,7 @@ import pyrltab as rl
 STUDIES = {
     "epsilon-greedy (epsilon)": (rl.QLearning(gamma=0, alpha=None), {"epsilon": 2.0 ** np.arange(-7, -1)}),
     "UCB (c)": (rl.QLearning(gamma=0, alpha=None, explore=rl.UCB()), {"c": 2.0 ** np.arange(-4, 3)}),
+    "gradient bandit (alpha)": (rl.GradientBandit(), {"alpha": 2.0 ** np.arange(-5, 3)}),
     "optimistic greedy (initial)": (
         rl.QLearning(gamma=0, alpha=0.1, epsilon=0),
         {"initial": 2.0 ** np.arange(-2, 3)},
@@ -40,7 +41,7 @@ def draw(results: dict[str, rl.SweepResult]) -> Figure:
     for name in STUDIES:
         rl.plots.parameter_study(results[name], ax=right, label=name)
     right.set_xscale("log", base=2)
-    right.set(xlabel="epsilon, c or initial value", ylim=(0.9, 1.55))
+    right.set(xlabel="epsilon, c, alpha or initial value", ylim=(0.9, 1.55))
     return figure
 
 

@@ -15,6 +15,7 @@ if _find_spec("pyrltab._engine") is None:
 # here and in the imports below, which editors and type checkers read.
 _MODULES = ("envs", "features", "games", "plots", "schedules")
 _EXPORTS = {
+    "agents.bandits": ("GradientBandit", "Thompson"),
     "agents.base": ("Agent",),
     "agents.control": (
         "ControlAgent",
@@ -25,6 +26,7 @@ _EXPORTS = {
         "QLearning",
         "Sarsa",
     ),
+    "agents.exploring": ("ModelBased", "PSRL", "UCBVI"),
     "agents.games.play": ("GameHistory", "play"),
     "agents.gradients": ("ActorCritic", "EmphaticTD", "PolicyGradientAgent", "Reinforce", "TDC"),
     "agents.handle": ("AgentHandle",),
@@ -41,8 +43,18 @@ _EXPORTS = {
     "agents.prediction": ("LambdaReturn", "MonteCarlo", "NStepTD", "PredictionAgent", "TD", "TDLambda"),
     "agents.rollouts": ("Rollouts", "rollout"),
     "agents.own_rules.decorator": ("rule",),
+    "choices.fitting": ("fit",),
+    "choices.likelihood": ("log_likelihood",),
+    "choices.result": ("Fit",),
     "envs.discretize": ("Discretize",),
-    "errors": ("ConvergenceError", "DivergenceError", "DivergenceWarning", "SupportWarning", "TooLargeError"),
+    "errors": (
+        "ConvergenceError",
+        "DivergenceError",
+        "DivergenceWarning",
+        "FitWarning",
+        "SupportWarning",
+        "TooLargeError",
+    ),
     "exploration": ("EpsilonGreedy", "Softmax", "UCB"),
     "loading": ("load",),
     "logs.batch": ("batch_mc", "batch_td"),
@@ -84,6 +96,8 @@ if TYPE_CHECKING:
     from pyrltab import plots as plots
     from pyrltab import schedules as schedules
     from pyrltab._tiers import show_config as show_config
+    from pyrltab.agents.bandits import GradientBandit as GradientBandit
+    from pyrltab.agents.bandits import Thompson as Thompson
     from pyrltab.agents.base import Agent as Agent
     from pyrltab.agents.control import ControlAgent as ControlAgent
     from pyrltab.agents.control import DifferentialQLearning as DifferentialQLearning
@@ -92,6 +106,9 @@ if TYPE_CHECKING:
     from pyrltab.agents.control import ExpectedSarsa as ExpectedSarsa
     from pyrltab.agents.control import QLearning as QLearning
     from pyrltab.agents.control import Sarsa as Sarsa
+    from pyrltab.agents.exploring import PSRL as PSRL
+    from pyrltab.agents.exploring import UCBVI as UCBVI
+    from pyrltab.agents.exploring import ModelBased as ModelBased
     from pyrltab.agents.games.play import GameHistory as GameHistory
     from pyrltab.agents.games.play import play as play
     from pyrltab.agents.gradients import TDC as TDC
@@ -118,10 +135,14 @@ if TYPE_CHECKING:
     from pyrltab.agents.prediction import TDLambda as TDLambda
     from pyrltab.agents.rollouts import Rollouts as Rollouts
     from pyrltab.agents.rollouts import rollout as rollout
+    from pyrltab.choices.fitting import fit as fit
+    from pyrltab.choices.likelihood import log_likelihood as log_likelihood
+    from pyrltab.choices.result import Fit as Fit
     from pyrltab.envs.discretize import Discretize as Discretize
     from pyrltab.errors import ConvergenceError as ConvergenceError
     from pyrltab.errors import DivergenceError as DivergenceError
     from pyrltab.errors import DivergenceWarning as DivergenceWarning
+    from pyrltab.errors import FitWarning as FitWarning
     from pyrltab.errors import SupportWarning as SupportWarning
     from pyrltab.errors import TooLargeError as TooLargeError
     from pyrltab.exploration import UCB as UCB

@@ -82,3 +82,10 @@ def optional_seed(seed: Any) -> int | None:
 
 def fresh_seed() -> int:
     return int.from_bytes(os.urandom(8)) >> 1
+
+
+def interval(name: str, value: Any) -> tuple[float, float]:
+    if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
+        raise ValueError(f"{name} must be two numbers, the lower first, not {value!r}")
+    low = number(name, value[0], -1e150, 1e150)
+    return low, number(f"the upper end of {name}", value[1], low, 1e150, above_low=True)

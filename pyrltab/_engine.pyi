@@ -81,6 +81,7 @@ class TableWorld(World):
     def __init__(self, table: AliasTable, time_limit: int) -> None: ...
 
 class CompiledWorld(World):
+    memory: Floats
     def __init__(
         self,
         reset: int,
@@ -111,6 +112,7 @@ class RunTemplate:
         core: Core,
         world: World,
         marks: Floats | None,
+        gaps: Floats | None,
         scored: Array | None,
         exact: Floats | None,
         start: Floats | None,
@@ -131,6 +133,13 @@ class Batch:
     ) -> None: ...
     def begin(self, lanes: Any = None, width: int = 1, fewest: int = 1) -> None: ...
     def advance(self, steps: int) -> bool: ...
+
+class Likelihood:
+    template: AgentState
+    log: Any
+    def __init__(self, template: Core, log: Any, rows_at_once: int) -> None: ...
+    def totals(self, names: list[str | int], points: Floats, floor: float) -> Floats: ...
+    def trials(self, follows_choices: bool) -> tuple[Floats, Floats, Floats]: ...
 
 def zeros_on_line(array: Array) -> Array: ...
 def seat_seed(seed: int, seat: int) -> int: ...

@@ -23,5 +23,9 @@ class DivergenceWarning(RuntimeWarning):
     """Some runs of a sweep diverged. They are left out of its statistics, and listed in `failures`."""
 
 
+class FitWarning(UserWarning):
+    """A fit did not converge, ended on a bound, or was not determined by the choices."""
+
+
 class TooLargeError(MemoryError, ValueError):
     """A request needs more memory than this machine has, and was refused before any work began."""

@@ -8,7 +8,7 @@ from pyrltab.schedules import Exponential, Linear, Polynomial
 
 
 def config(kind, **options):
-    if not kind.__name__.startswith("Differential"):
+    if not kind._without_gamma:
         options.setdefault("gamma", 0.95)
     return lambda **more: kind(**options | more)
 
@@ -82,7 +82,12 @@ ON_WEIGHTS = {
     "tree-backup-powers": config(rl.TreeBackup, features=rl.features.Polynomial(2)),
     "monte-carlo-tiles": config(rl.MonteCarlo, features=TILES, alpha=0.1),
 }
-EVERY_AGENT = AGENTS | ON_WEIGHTS
+SELF_EXPLORING = {
+    "model-based": config(rl.ModelBased),
+    "thompson": config(rl.Thompson, rewards="gaussian"),
+    "gradient-bandit": config(rl.GradientBandit),
+}
+EVERY_AGENT = AGENTS | ON_WEIGHTS | SELF_EXPLORING
 
 
 def random_task(seed, n_states=7, n_actions=3, *, widest=3, masked=False, noisy=False, max_steps=12):

@@ -33,6 +33,19 @@ def _sweeping_cost(state: Any) -> float:
     return _planning_cost(state) * float(max(outcomes / 16, 1))
 
 
+def _replanning_cost(state: Any) -> float:
+    """Of a plan. Episodes may be as short as one step."""
+    return float(state.spec.params["horizon"] * state.shape[0] * max(state.shape[0], 8))
+
+
+def _with_horizon(name: str, family: Family) -> Rule:
+    families = kept.MODEL, kept.SOLVED, kept.REWARD_RANGE, kept.HORIZON, family
+    return Rule(
+        name, name, "observe_stage", "end_stages", families, admits="is_within_horizon",
+        step_cost=_replanning_cost, **_TABLE_ONLY,
+    )  # fmt: skip
+
+
 _AVERAGE: dict[str, Any] = {"families": (kept.AVERAGE,), "discounted": False}
 _TABLE_ONLY: dict[str, Any] = {"takes_features": False}
 _N_STEP = kept.EPISODE, kept.WINDOW
@@ -108,6 +121,42 @@ _ON_TABLES = (
         **_TABLE_ONLY,
     ),
     Rule(
+        "model-based",
+        "optimism",
+        "observe_model_based",
+        "note_stranded",
+        (kept.MODEL, kept.SOLVED, kept.REWARD_RANGE, kept.OPTIMISM),
+        admits="is_in_range",
+        step_cost=lambda state: 100 + state.counters["n_memories"] / max(state.counters["n_modelled"], 1),
+        **_TABLE_ONLY,
+    ),
+    _with_horizon("psrl", kept.POSTERIOR),
+    _with_horizon("ucbvi", kept.UCBVI),
+    Rule(
+        "thompson",
+        "thompson",
+        "observe_thompson",
+        None,
+        (kept.REWARD_RANGE, kept.THOMPSON),
+        admits="is_in_range",
+        for_bandits=True,
+        step_cost=lambda state: 40,
+        **_TABLE_ONLY,
+    ),
+    Rule(
+        "gradient-bandit",
+        "gradient_bandit",
+        "observe_gradient_bandit",
+        None,
+        (kept.PREFERENCES,),
+        forced_action="action_by_chances",
+        stochastic=True,
+        for_bandits=True,
+        most_alpha=1e6,
+        step_cost=lambda state: 8,
+        **_TABLE_ONLY,
+    ),
+    Rule(
         "rollout",
         "rollout",
         "observe_rollout",
@@ -167,11 +216,18 @@ _RULES = (
         "truncate_reinforce",
         kept.EPISODE,
         kept.ACTOR,
+        stochastic=True,
         whole_episodes=True,
         own_columns=1,
     ),
     _on_weights(
-        "actor-critic", "policy_gradient", "end_actor_critic", kept.TRACES, kept.ACTOR, own_columns=1
+        "actor-critic",
+        "policy_gradient",
+        "end_actor_critic",
+        kept.TRACES,
+        kept.ACTOR,
+        stochastic=True,
+        own_columns=1,
     ),
 )
 
@@ -205,6 +261,8 @@ _EXPLORERS = (
         lanes="choose_by_weight",
         lanes_weigh="weigh_upper_bounds",
     ),
+    Explorer("planned", "planned", "best_planned_action", "weigh_planned"),
+    Explorer("sampling", "sampling", "best_drawn_action", "weigh_unknown", has_probabilities=False),
 )
 
 RULES = {rule.name: rule for rule in _RULES}

@@ -152,6 +152,99 @@ QUEUE = Family(
     rebuild="fill_queue",
 )
 
+SOLVED = Family(
+    "solved",  # its table is the solution of its model, which is found when somebody reads it
+    counters=(flag("is_solved", role="derived", member="is_current"),),
+    file="solved",
+    rebuild="forget_solution",
+    on_mask="forget_solution_at",
+)
+
+REWARD_RANGE = Family(
+    "rewards",
+    params=(
+        Field("least_reward", default=-1e150, member="least"),
+        Field("most_reward", default=1e150, member="most"),
+    ),
+    file="reward_range",
+)
+
+OPTIMISM = Family(
+    "optimism",
+    counters=(
+        Field("lowest_reward", default=1e150, member="lowest"),
+        Field("highest_reward", default=-1e150, member="highest"),
+        flag("has_ended"),
+        count("next_backup", high="n_memories", member="cursor"),
+        count("work_left", low=-(2**40), high=2**20, member="credit"),
+    ),
+    arrays=(
+        Field("upper_bounds", shape=PAIRS, member="bounds"),
+        Field("reward_squares", low=0, may_overflow=True, shape=PAIRS, member="noise"),
+        Field("stranded", low=-1, shape=STATES),  # episodes cut in a state; -1 once it has been left
+        Field("state_bounds", shape=STATES, role="derived", member="tops"),
+    ),
+    rebuild="find_all_tops",
+    on_mask="find_top",
+)
+
+HORIZON = Family(
+    "horizon",
+    params=(count("horizon", low=1, high=1_000_000, member="length"),),
+    counters=(count("stage", high=1_000_000), flag("is_planned")),
+    arrays=(
+        Field("plan", shape=("horizon", "states", "actions"), may_overflow=True),
+        Field("later_values", shape=STATES, role="scratch", member="later"),
+    ),
+    file="horizon",
+    episodic=("stage",),
+)
+POSTERIOR = Family(
+    "posterior",
+    params=(
+        Field("prior_count", low=0, high=1e12),  # 0 stands for 1 / states
+        Field("reward_std", low=0, high=1e100, above_low=True),
+    ),
+    counters=(flag("can_end"),),
+    arrays=(
+        Field("drawn_chances", shape=("states", "states", "actions"), role="scratch", member="chances"),
+        Field("drawn_rewards", shape=PAIRS, role="scratch", member="rewards"),
+    ),
+)
+UCBVI = Family(
+    "ucbvi",
+    params=(
+        Field("bound", "i4", choices=("simple", "hoeffding")),
+        Field("bonus_scale", low=0, high=1e100, member="scale"),
+        Field("delta", low=0, high=1, above_low=True),
+    ),
+    arrays=(Field("bonuses", shape=(2, "states", "actions"), role="scratch"),),
+)
+
+ARM = record("Arm", Field("pulls", low=0), Field("mean"), Field("squares", low=0, may_overflow=True))
+THOMPSON = Family(
+    "thompson",
+    params=(
+        flag("is_bernoulli"),
+        Field("prior_mean"),
+        Field("prior_pulls", low=0),
+        Field("noise", low=0),  # the standard deviation of a reward, or 0 if it is to be estimated
+    ),
+    arrays=(Field("arms", ARM, shape=PAIRS),),
+)
+
+PREFERENCES = Family(
+    "preferences",
+    params=(flag("baseline"),),
+    arrays=(
+        Field("pulls", low=0, shape=STATES),
+        Field("mean_rewards", shape=STATES, member="means"),
+        Field("chances", shape=PAIRS, role="derived"),  # in the order of the legal actions
+    ),
+    rebuild="find_all_chances",
+    on_mask="find_chances",
+)
+
 ROLLOUT = Family(
     "rollout",
     counters=(Field("total", may_overflow=True), Field("discount", default=1), count("step")),

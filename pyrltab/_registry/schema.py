@@ -98,6 +98,7 @@ class Rule(NamedTuple):
         observe: `void (Rule, Agent*, const Step*)`, learns from a step.
         truncate: `void (Rule, Agent*, state)`, finishes an episode that was cut short; None if no update
             is ever left waiting.
+        admits: `bint (Agent*, const Step*)`, called before each step. False refuses the step, with a fault.
         storage: how it keeps its values; see src/engine/values/table.pxi.
         next_value: for the rules of one_step.pxi, `double (Rule, Agent*, const PendingUpdate*, state)`.
         forced_action, forced_probability: `(Agent*, state, bits)` and `(Agent*, state, action)`. They take
@@ -105,14 +106,17 @@ class Rule(NamedTuple):
         lanes: its update in src/lanes, if it has one there.
         waits: a one-step rule that needs the next action.
         state_values: it only ever estimates the state values of a fixed policy.
+        stochastic: what it learns is a policy's probabilities.
         whole_episodes: it learns nothing until an episode ends.
         greedy_endings: it learns only from the greedy end of an episode.
         discounted: false if it maximises the average reward.
+        for_bandits: only the next reward counts, so its gamma is 0.
         reads_probability: it may need the probability with which each action was taken.
         reads_one_value: under epsilon-greedy, a step reads one value of the next state, and not its row.
         cuts_traces: an action that is not greedy clears its traces.
         takes_features: it has a twin, named "linear-...", that keeps weights in place of a table.
         own_columns: of weights, besides those of its values.
+        most_alpha: the largest step size that makes sense.
         quick: a step is so brief that every driver is worth compiling for this rule alone.
         step_cost: from the agent's state, about how many updates one step may make.
     """
@@ -123,20 +127,24 @@ class Rule(NamedTuple):
     truncate: str | None
     families: tuple[Family, ...] = ()
     storage: Literal["TABLE", "TRACED_TABLE", "OPEN_TABLE", "WEIGHTS"] = "TABLE"
+    admits: str = ""
     next_value: str = ""
     forced_action: str = ""
     forced_probability: str = ""
     lanes: str = ""
     waits: bool = False
     state_values: bool = False
+    stochastic: bool = False
     whole_episodes: bool = False
     greedy_endings: bool = False
     discounted: bool = True
+    for_bandits: bool = False
     reads_probability: bool = False
     reads_one_value: bool = False
     cuts_traces: bool = False
     takes_features: bool = True
     own_columns: int = 0
+    most_alpha: float = 1
     quick: bool = False
     step_cost: Callable[[Any], float] | None = None
 
@@ -153,6 +161,7 @@ class Explorer(NamedTuple):
         expectation: of the state's action values. The default works it out from the weights.
         on_step: `void (Agent*, state, action)`, called at each step.
         lanes, lanes_weigh: `choose` and `weigh` in src/lanes, if it has them there.
+        has_probabilities: false if they have no closed form.
     """
 
     name: str
@@ -165,6 +174,7 @@ class Explorer(NamedTuple):
     families: tuple[Family, ...] = ()
     lanes: str = ""
     lanes_weigh: str = ""
+    has_probabilities: bool = True
 
 
 def count(key: str, type: str = "i8", **more: Any) -> Field:

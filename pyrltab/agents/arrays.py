@@ -90,7 +90,7 @@ def new_arrays(spec: AgentSpec, n_states: int, n_actions: int, features: Feature
         cells := shapes[0][1]
     ):
         raise ValueError(f"initial has shape {spec.initial.shape}, but this agent's table has shape {cells}")
-    if max(n_states * n_actions, *sizes["cells"]) > 2**16 or spec.user_rule is not None:
+    if max(n_states * n_actions, *sizes["cells"]) > 2**16 or spec.user_rule is not None or spec.horizon:
         needs = {
             f"its {field.key}": math.prod(shape) * dtype_of(field.type).itemsize for field, shape in shapes
         }

@@ -66,6 +66,7 @@ class Agent(Stepwise):
 
     _rule: ClassVar[str]  # its name in the registry
     _is_control: ClassVar[bool] = False
+    _without_gamma: ClassVar[str] = ""  # why it takes none
 
     if TYPE_CHECKING:
 
@@ -109,6 +110,10 @@ class Agent(Stepwise):
 
     def _unknown_keyword(self, name: str, known: list[str]) -> TypeError:
         kind = type(self).__name__
+        if name == "gamma":
+            return TypeError(f"{kind} {self._without_gamma}, and takes no gamma")
+        if name == "features":
+            return TypeError(f"{kind} keeps a table, and cannot take features=")
         return TypeError(f"{kind}() got an unexpected keyword argument {name!r}; it takes {', '.join(known)}")
 
     def learn(
@@ -253,7 +258,7 @@ class Agent(Stepwise):
         One that counts visits needs a state's label, and for the alpha of an action value an action's too.
         """
         core = self._core
-        is_alpha = choice("setting", name, ["alpha", *self._tunable]) == "alpha"
+        is_alpha = choice("setting", name, self._settable) == "alpha"
         if (core.spec.alpha if is_alpha else core.spec.explore).clock != "visit":
             return float(core.counters["alpha.value" if is_alpha else "explore.value"])
         if is_alpha and core.spec.is_linear:
@@ -287,6 +292,10 @@ class Agent(Stepwise):
         """What can be assigned, besides alpha."""
         return tuple(getattr(self._core.spec.exploration, "__dict__", ()))
 
+    @property
+    def _settable(self) -> list[str]:
+        return ["alpha"] * ("alpha" in self._core.spec.options) + list(self._tunable)
+
     def _require_action_values(self, error: type[Exception]) -> None:
         if not self._core.spec.has_action_values:
             advice = "; pass action_values=True for .q" * ("action_values" in self._core.spec.options)
@@ -299,7 +308,7 @@ class Agent(Stepwise):
             self._core.exclusively(lambda: self._retune(name, value), nested=True)
             self._hold(self._core)
         elif is_built_in(type(self)):
-            raise unknown_attribute(self, name, ["alpha", *self._tunable])
+            raise unknown_attribute(self, name, self._settable)
         else:
             super().__setattr__(name, value)
 
@@ -309,7 +318,7 @@ class Agent(Stepwise):
             raise AttributeError(f"{name} is fixed; agent.fresh({name}=...) makes an agent with another")
         if spec.alpha.clock == "visit":
             raise AttributeError("alpha counts visits here, so it cannot be set")
-        value = number(name, value, 0, 1, above_low=True)
+        value = number(name, value, 0, spec.rule.most_alpha, above_low=True)
         changed = spec._replace(
             options=spec.options | {name: value}, alpha=ScheduleSpec("constant", "never", value)
         )

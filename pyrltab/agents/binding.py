@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyrltab._checks import MAX_COUNT, time_limit
 from pyrltab._engine import CompiledWorld, PythonWorld, TableWorld, World
+from pyrltab.agents.faults import wrong_horizon
 from pyrltab.agents.fitting import Fit, environment_spaces, fit, stated_rows, within_declared
 from pyrltab.agents.spec import AgentSpec, Observes
 from pyrltab.models.adapt import Stepped, adapt, is_gymnasium, stepped
@@ -77,6 +78,8 @@ def prepare(
 ) -> tuple[EnvBinding, Fit | None]:
     """Check that the agent can learn here. The fit is None if the agent already has it."""
     limit, last = time_limit(env.max_steps if max_steps is None else max_steps) or MAX_COUNT, agent.binding
+    if agent.spec.horizon not in (None, limit) and limit != MAX_COUNT:
+        raise wrong_horizon(agent.spec, f"the time limit is {limit:,} steps")
     if last is not None and last.given is env and not agent.masks_changed:
         binding, fitted = EnvBinding(env, last.env, limit, last.can_end), None
     else:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pyrltab._checks import flag, whole
-from pyrltab.agents import control, gradients, multi_step, planning, prediction  # noqa: F401  (they define the classes)
+from pyrltab.agents import bandits, exploring, multi_step, planning, prediction  # noqa: F401  (they define the classes)
 from pyrltab.agents.base import BUILT_IN, Agent
 from pyrltab.agents.fitting import Spaces
 from pyrltab.agents.snapshots import Snapshot, restore, snapshot

@@ -9,6 +9,7 @@ from pyrltab._checks import number, unknown_attribute
 from pyrltab._typing import Ints, frozen
 from pyrltab.agents.base import Agent
 from pyrltab.agents.keywords import keyword, with_keywords
+from pyrltab.agents.spec import UNUSED, AgentSpec
 from pyrltab.exploration import UCB, Exploration, Softmax
 from pyrltab.models.provenance import Provenance, marked
 from pyrltab.schedules import Schedule
@@ -75,13 +76,31 @@ class ControlAgent(Agent):
         spec = self._core.spec
         if spec.exploration is None or name not in self._tunable:
             if name == "epsilon":
-                raise unknown_attribute(self, name, ["alpha", *self._tunable])
+                raise unknown_attribute(self, name, self._settable)
             return super()._retune(name, value)
         value, old = number(name, value), spec.exploration
         changed = replace(old, **{name: value})  # type: ignore[type-var]  # which checks its range
         option = {name: value} if spec.options["explore"] is None else {"explore": changed}
         spec = spec._replace(options=spec.options | option, exploration=changed, explore=changed._spec())
         self._core.hold_constant(False, spec)
+
+
+@with_keywords
+class SelfExploring(ControlAgent):
+    """The base of the agents that need no step size, and that have their own way to explore."""
+
+    alpha: None = keyword(default=None, init=False)
+    epsilon: None = keyword(default=None, init=False)
+    explore: None = keyword(default=None, init=False)
+    initial: None = keyword(default=None, init=False)
+    _features: None = keyword(default=None, alias="features", init=False)
+
+    _explorer: ClassVar[str]  # its name in the registry
+
+    def _make_spec(self, options: dict[str, Any]) -> AgentSpec:
+        spec = super()._make_spec(options)
+        del options["epsilon"], options["initial"]
+        return spec._replace(explorer_name=self._explorer, exploration=None, explore=UNUSED)
 
 
 class QLearning(ControlAgent):
@@ -122,10 +141,7 @@ class DifferentialAgent(ControlAgent):
     gamma: float = keyword(default=1.0, init=False)
     beta: float = 0.01
 
-    def _unknown_keyword(self, name: str, known: list[str]) -> TypeError:
-        if name == "gamma":
-            return TypeError(f"{type(self).__name__} maximises the average reward, and takes no gamma")
-        return super()._unknown_keyword(name, known)
+    _without_gamma: ClassVar[str] = "maximises the average reward"
 
     @property
     def average_reward(self) -> float:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pyrltab.agents.fitting import mask_hint
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.errors import DivergenceError
@@ -33,6 +35,21 @@ def off_policy(spec: AgentSpec) -> ValueError:
     return ValueError(
         f"the rule {spec.name} never reads step.ratio, so it would learn the values of the policy that "
         "acted, and not those of policy="
+    )
+
+
+def wrong_horizon(spec: AgentSpec, cause: str) -> ValueError:
+    return ValueError(
+        f"this {spec.name} has horizon={spec.horizon}, but {cause}. Give it the task's own horizon, or cut "
+        f"the episodes with max_steps={spec.horizon}"
+    )
+
+
+def _out_of_range(spec: AgentSpec, reward: float) -> ValueError:
+    remedy = 'pass rewards="gaussian"' if spec.params.get("is_bernoulli") else "widen reward_range"
+    return ValueError(
+        f"a step paid {reward:g}, but this {spec.name} takes rewards from {spec.params['least_reward']:g} to "
+        f"{spec.params['most_reward']:g}; {remedy}"
     )
 
 
@@ -114,6 +131,10 @@ def failure(agent: "AgentState", fault: str, detail: int) -> Exception:
             f"an episode passed {detail:,} steps, the most that {agent.spec.name} keeps; set max_steps "
             "or use a TD method"
         )
+    if fault == "reward out of range":
+        return _out_of_range(agent.spec, float(np.int64(detail).view(np.float64)))
+    if fault == "past horizon":
+        return wrong_horizon(agent.spec, f"an episode went on past it, {place_of(states, detail)}")
     if fault == "out of memory":
         return MemoryError(f"{agent.spec.name} has no memory left to keep another step")
     return simulator_failure(states, fault, detail)

@@ -50,44 +50,19 @@ class EmphaticTD(_StateValues):
 
 
 @with_keywords
-class PolicyGradientAgent(ControlAgent):
-    """The base of the agents that learn a policy itself: a softmax of preferences, tabular or linear.
+class SoftmaxPolicyAgent(ControlAgent):
+    """The base of the agents that learn a policy itself, as a softmax of preferences."""
 
-    Their `policy` is `probabilities`, and `v` is the critic's estimate. `initial` sets the preferences.
-
-    Args:
-        alpha: the textbook's step size for the preferences, which must suit the size of the rewards. With
-            None, a step is 0.03 of the error divided by the size of recent errors, which suits any rewards.
-        beta: the step size of the state values.
-        from_start: weigh step t by gamma**t, as the gradient of the start's value does. False weighs all
-            steps alike, which learns far sooner in long episodes. By default it is True if `alpha` is given.
-    """
-
-    alpha: float | Schedule | None = None
     epsilon: None = keyword(default=None, init=False)
     explore: None = keyword(default=None, init=False)
-    beta: float = 0.1
-    from_start: bool | None = None
 
-    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
-        scales_steps = options["alpha"] is None
-        from_start = not scales_steps if options["from_start"] is None else options["from_start"]
-        return {"scales_steps": scales_steps, "from_start": from_start}
-
-    def _make_spec(self, options: dict[str, Any]) -> AgentSpec:
-        params, alpha = self._params(options), options["alpha"]
-        options = options | {"explore": Softmax(), "alpha": SCALED_STEP if alpha is None else alpha}
+    def _softmax_spec(self, options: dict[str, Any], alpha: Any) -> AgentSpec:
+        params, given = self._params(options), options["alpha"]
+        options = options | {"explore": Softmax(), "alpha": alpha}
         spec = make_spec(type(self).__name__, self._rule, options, params, is_control=True)
         del options["explore"]
-        options["alpha"] = alpha
+        options["alpha"] = given
         return spec._replace(exploration=None)
-
-    def _retune(self, name: str, value: Any) -> None:
-        if name == "alpha" and self.alpha is None:
-            raise AttributeError(
-                "this agent scales its own steps; agent.fresh(alpha=...) makes one that does not"
-            )
-        super()._retune(name, value)
 
     @property
     def probabilities(self) -> Floats:
@@ -104,14 +79,48 @@ class PolicyGradientAgent(ControlAgent):
         """(S, A). Illegal pairs read -inf."""
         return self._core.copy_out("table")
 
+    def _require_action_values(self, error: type[Exception]) -> None:
+        raise error(f"{type(self).__name__} learns no action values; read .probabilities, .preferences or .v")
+
+
+@with_keywords
+class PolicyGradientAgent(SoftmaxPolicyAgent):
+    """The base of the policy-gradient agents, whose preferences are tabular or linear.
+
+    Their `policy` is `probabilities`, and `v` is the critic's estimate. `initial` sets the preferences.
+
+    Args:
+        alpha: the textbook's step size for the preferences, which must suit the size of the rewards. With
+            None, a step is 0.03 of the error divided by the size of recent errors, which suits any rewards.
+        beta: the step size of the state values.
+        from_start: weigh step t by gamma**t, as the gradient of the start's value does. False weighs all
+            steps alike, which learns far sooner in long episodes. By default it is True if `alpha` is given.
+    """
+
+    alpha: float | Schedule | None = None
+    beta: float = 0.1
+    from_start: bool | None = None
+
+    def _params(self, options: dict[str, Any]) -> dict[str, Any]:
+        scales_steps = options["alpha"] is None
+        from_start = not scales_steps if options["from_start"] is None else options["from_start"]
+        return {"scales_steps": scales_steps, "from_start": from_start}
+
+    def _make_spec(self, options: dict[str, Any]) -> AgentSpec:
+        return self._softmax_spec(options, SCALED_STEP if options["alpha"] is None else options["alpha"])
+
+    def _retune(self, name: str, value: Any) -> None:
+        if name == "alpha" and self.alpha is None:
+            raise AttributeError(
+                "this agent scales its own steps; agent.fresh(alpha=...) makes one that does not"
+            )
+        super()._retune(name, value)
+
     @property
     def critic_weights(self) -> Floats:
         """(d,), the weights of `v`."""
         core = self._core
         return frozen(weights.by_feature(core.copy_out("weights"), core.spec, core.sized())[:, -1].copy())
-
-    def _require_action_values(self, error: type[Exception]) -> None:
-        raise error(f"{type(self).__name__} learns no action values; read .probabilities, .preferences or .v")
 
 
 @with_keywords

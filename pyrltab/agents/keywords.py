@@ -32,6 +32,8 @@ def with_keywords(kind: Kind) -> Kind:
         elif name.startswith("_"):
             continue
         default, alias, init = found if isinstance(found, _Keyword) else _Keyword(found)
+        if not (init or alias or default is REQUIRED):  # or a base's default would show through
+            setattr(kind, name, default)
         name = alias or name
         parameter = inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
@@ -52,6 +54,10 @@ def with_keywords(kind: Kind) -> Kind:
             raise self._unknown_keyword(min(given.keys() - defaults.keys()), list(defaults))
         if options.get("gamma") is REQUIRED:
             raise TypeError(f"{type(self).__name__}() is missing the keyword gamma, the discount from 0 to 1")
+        if options.get("horizon") is REQUIRED:
+            raise TypeError(
+                f"{type(self).__name__}() is missing the keyword horizon, the steps in an episode"
+            )
         self._configure(options)
 
     this = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)

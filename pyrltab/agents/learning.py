@@ -78,7 +78,7 @@ def stable_span(spec: AgentSpec, stop_when_stable: Any) -> int:
 
 
 def require_a_policy(agent: "AgentState") -> None:
-    if agent.sized().is_continuous or agent.spec.is_stochastic:
+    if agent.sized().is_continuous or agent.spec.is_stochastic or agent.spec.horizon:
         raise ValueError(
             "stop_when_stable watches the best action of each state, and this agent has no such table"
         )
@@ -191,5 +191,7 @@ def recorded_experience(agent: "AgentState", recorded: list[LogColumns]) -> Expe
         "states": Labels(spaces.states) if agent.spec.grows else spaces.states,
         "actions": spaces.actions,
     }
+    if not agent.spec.explorer.has_probabilities:
+        columns = columns._replace(behavior_probability=None)
     fields = dict(zip(LogColumns._fields[:-1], columns, strict=False))
     return Experience._adopt(fields | labels | {"has_actions": True, "_given_legal": legal})

@@ -33,12 +33,8 @@ if TYPE_CHECKING:
     from pyrltab.agents.state import AgentState
 
 
-def replay(agent: "AgentState", log: Experience, passes: int, progress: bool | None) -> None:
-    if not isinstance(log, Experience):
-        raise TypeError(
-            f"replay takes an rl.Experience, not {type(log).__name__}; learn(record=True) gives one"
-        )
-    _check_usable(agent.spec, log, passes)
+def fitted_to(agent: "AgentState", log: Experience, passes: int = 1) -> tuple[LogColumns, Fit]:
+    """The log's rows as the agent indexes them, and what it must adopt first."""
     spaces, state_at, action_at = _merged_spaces(agent, log)
     rows = LogColumns(
         _reindexed(log.state, state_at),
@@ -52,9 +48,17 @@ def replay(agent: "AgentState", log: Experience, passes: int, progress: bool | N
     spaces = spaces._replace(repeated=spaces.repeated or passes > 1)
     if spaces.states is UNLISTED:
         rows = rows._replace(points=coordinates(log.states))
-        fitted = _fit_continuous(agent, log, spaces)
-    else:
-        fitted = _fit(agent, log, rows, spaces, state_at, action_at)
+        return rows, _fit_continuous(agent, log, spaces)
+    return rows, _fit(agent, log, rows, spaces, state_at, action_at)
+
+
+def replay(agent: "AgentState", log: Experience, passes: int, progress: bool | None) -> None:
+    if not isinstance(log, Experience):
+        raise TypeError(
+            f"replay takes an rl.Experience, not {type(log).__name__}; learn(record=True) gives one"
+        )
+    _check_usable(agent.spec, log, passes)
+    rows, fitted = fitted_to(agent, log, passes)
     with Progress(progress, passes * len(log), "rows") as bar:
         agent.cut_episode(True)
         agent.adopt(fitted)

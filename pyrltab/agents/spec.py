@@ -1,6 +1,6 @@
 """What an agent is, apart from what it has learned: its checked keywords, and what follows from them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -54,6 +54,7 @@ class AgentSpec(NamedTuple):
     user_rule: "UserRule | None" = None
     constants: Mapping[str, Array] | None = None  # arrays that the caller supplies
     features: Features | None = None  # as given, so perhaps without a range
+    solver: Callable[..., Floats] | None = None  # of a rule whose table is the solution of its model
 
     @property
     def rule(self) -> Rule:
@@ -80,6 +81,10 @@ class AgentSpec(NamedTuple):
         return bool(self.params.get("exploring_starts"))
 
     @property
+    def horizon(self) -> int | None:
+        return None if self.user_rule is not None else self.params.get("horizon")
+
+    @property
     def grows(self) -> bool:
         return self.max_states is not None
 
@@ -94,11 +99,11 @@ class AgentSpec(NamedTuple):
     @property
     def is_stochastic(self) -> bool:
         """Whether what it learns is a policy's probabilities."""
-        return "from_start" in self.params
+        return self.rule.stochastic
 
     @property
     def keeps_summaries(self) -> bool:
-        return self.is_control and self.rule.storage == "TABLE"
+        return self.is_control and self.rule.storage == "TABLE" and not self.is_stochastic
 
     @property
     def user_params(self) -> dict[str, Any]:
@@ -162,7 +167,7 @@ def make_spec(
     policy, behavior = options.get("policy"), options.get("behavior")
     exploration = _exploration(options) if is_control else None
     params.update(
-        gamma=options.get("gamma", 1.0),
+        gamma=options.get("gamma", 0.0 if RULES[rule_name].for_bandits else 1.0),
         has_action_values=is_control or flag("action_values", options.get("action_values", False)),
         has_declared_legal=legal is not None,
         uses_ratios=policy is not None or behavior is not None,
@@ -174,7 +179,9 @@ def make_spec(
         "fixed" if exploration is None else exploration._explorer,
         is_control,
         params,
-        RUNNING_MEAN if alpha is None else schedule_spec("alpha", alpha, 1, above_zero=True),
+        RUNNING_MEAN
+        if alpha is None
+        else schedule_spec("alpha", alpha, RULES[rule_name].most_alpha, above_zero=True),
         UNUSED if exploration is None else exploration._spec(),
         exploration,
         options["initial"],

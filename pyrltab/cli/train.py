@@ -25,6 +25,7 @@ from pyrltab.sweeps.settings import scoring_horizon
 
 AGENTS: dict[str, Any] = {
     "q-learning": rl.QLearning,
+    "model-based": rl.ModelBased,
     "sarsa": rl.Sarsa,
     "expected-sarsa": rl.ExpectedSarsa,
     "double-q-learning": rl.DoubleQLearning,
@@ -40,6 +41,8 @@ AGENTS: dict[str, Any] = {
     "differential-q-learning": rl.DifferentialQLearning,
     "reinforce": rl.Reinforce,
     "actor-critic": rl.ActorCritic,
+    "thompson": rl.Thompson,
+    "gradient-bandit": rl.GradientBandit,
     "td": rl.TD,
     "n-step-td": rl.NStepTD,
     "td-lambda": rl.TDLambda,
@@ -155,9 +158,9 @@ def _make_agent(options: argparse.Namespace, features: Tiles | None) -> rl.Agent
     kind = AGENTS[options.agent]
     by, budget = ("episode", options.episodes) if options.steps is None else ("step", options.steps)
     budget = whole(f"--{by}s", budget, 1)
-    agent: rl.Agent = kind() if issubclass(kind, DifferentialAgent) else kind(gamma=DEFAULT_GAMMA)
+    agent: rl.Agent = kind() if kind._without_gamma else kind(gamma=DEFAULT_GAMMA)
     # Constant rates leave some runs just short of the optimum, however long they go on.
-    changes: dict[str, Any] = {"features": features}
+    changes: dict[str, Any] = {} if features is None else {"features": features}
     is_one_step = kind in (rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning)
     explores = "epsilon" in agent._core.spec.options
     if is_one_step or (features is not None and not agent._core.spec.is_stochastic):

@@ -1,8 +1,13 @@
-"""Built-in environments. Each is an exact table, so what is learned on it can be scored."""
+"""Built-in environments. Nearly all are exact tables, so what is learned on them can be scored."""
 
+from pyrltab.envs.bandits import Bandit as Bandit
+from pyrltab.envs.bandits import BernoulliBandit as BernoulliBandit
+from pyrltab.envs.bandits import DriftingBandit as DriftingBandit
 from pyrltab.envs.casino import Blackjack as Blackjack
 from pyrltab.envs.casino import Gambler as Gambler
 from pyrltab.envs.discretize import Discretize as Discretize
+from pyrltab.envs.exploration import DeepSea as DeepSea
+from pyrltab.envs.exploration import RiverSwim as RiverSwim
 from pyrltab.envs.grids import CliffWalking as CliffWalking
 from pyrltab.envs.grids import DynaMaze as DynaMaze
 from pyrltab.envs.grids import GridWorld4x4 as GridWorld4x4
@@ -19,7 +24,6 @@ from pyrltab.envs.recorded import driving_home as driving_home
 from pyrltab.envs.registry import REGISTRY as REGISTRY
 from pyrltab.envs.registry import make as make
 from pyrltab.envs.small import Baird as Baird
-from pyrltab.envs.small import Bandit as Bandit
 from pyrltab.envs.small import MaximizationBias as MaximizationBias
 from pyrltab.envs.small import RandomWalk as RandomWalk
 from pyrltab.envs.small import ShortCorridor as ShortCorridor

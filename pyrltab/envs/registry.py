@@ -6,17 +6,19 @@ from types import MappingProxyType
 from typing import Any
 
 from pyrltab._checks import choice
-from pyrltab.envs import casino, grids, operations, racetrack, random_mdp, small
+from pyrltab.envs import bandits, casino, exploration, grids, operations, racetrack, random_mdp, small
 from pyrltab.models.mdp import MDP
 
 REGISTRY: Mapping[str, Callable[..., MDP]] = MappingProxyType(
     {
         "access-control": operations.AccessControl,
         "baird": small.Baird,
-        "bandit": partial(small.Bandit, seed=0),
+        "bandit": partial(bandits.Bandit, seed=0),
+        "bernoulli-bandit": partial(bandits.BernoulliBandit, seed=0),
         "blackjack": casino.Blackjack,
         "car-rental": operations.CarRental,
         "cliff-walking": grids.CliffWalking,
+        "deep-sea": exploration.DeepSea,
         "dyna-maze": grids.DynaMaze,
         "gambler": casino.Gambler,
         "gridworld-4x4": grids.GridWorld4x4,
@@ -28,6 +30,7 @@ REGISTRY: Mapping[str, Callable[..., MDP]] = MappingProxyType(
         "random-walk": small.RandomWalk,
         "random-walk-19": partial(small.RandomWalk, n=19),
         "random-walk-1000": partial(small.RandomWalk, n=1000, jump=100),
+        "river-swim": exploration.RiverSwim,
         "short-corridor": small.ShortCorridor,
         "windy-gridworld": grids.WindyGridWorld,
     }

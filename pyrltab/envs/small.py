@@ -1,17 +1,13 @@
 """Small tasks from Sutton and Barto that each isolate one effect."""
 
-from typing import Any
-
 import numpy as np
 
-from pyrltab._checks import flag, number, whole
+from pyrltab._checks import number, whole
 from pyrltab._resources import require_memory
-from pyrltab._typing import Floats, frozen
-from pyrltab.models import inputs
+from pyrltab._typing import frozen
 from pyrltab.models.labels import MAX_LABELS, Labels
 from pyrltab.models.mdp import MDP
-from pyrltab.models.outcomes import Checked, Outcomes, checked_model, model_from_rows
-from pyrltab.models.pairs import Pairs
+from pyrltab.models.outcomes import checked_model, model_from_rows
 
 
 class RandomWalk(MDP):
@@ -116,48 +112,3 @@ class MaximizationBias(MDP):
             terminal=[2],
         )
         self._adopt(model)
-
-
-class Bandit(MDP):
-    """Section 2.3: one state, and arms that pay Gaussian rewards.
-
-    Args:
-        arms: how many, 10 by default.
-        means: each arm's mean. By default they are drawn from N(0, 1) with `seed`.
-        std: the noise in a reward.
-        episodic: whether each pull is an episode. By default the task never ends; learn it with gamma 0.
-    """
-
-    def __init__(
-        self,
-        arms: int | None = None,
-        *,
-        means: Any = None,
-        std: float = 1.0,
-        seed: int | None = None,
-        episodic: bool = False,
-    ) -> None:
-        arms = None if arms is None else whole("arms", arms, 1, MAX_LABELS)
-        if means is None:
-            means = np.random.default_rng(seed).standard_normal(arms or 10)
-        else:
-            means = inputs.floats("means", means, (arms or np.size(means),)).copy()
-            if not (means.size and np.isfinite(means).all()):
-                raise ValueError(f"means must be one or more finite numbers, not {means}")
-        arms, std = len(means), number("std", std, 0)
-        # Valid as built, which matters to a testbed that makes one for each run.
-        outcomes = Outcomes(
-            np.arange(arms + 1, dtype=np.int64),
-            np.ones(arms),
-            np.zeros(arms, np.int32),
-            means,
-            np.full(arms, flag("episodic", episodic)),
-            np.full(arms, std) if std else None,
-        )
-        labels = Labels.range(1), Labels.range(arms)
-        self._adopt(Checked(outcomes, Pairs.every(1, arms), *labels, np.ones(1), np.zeros(1, np.bool_)))
-
-    @property
-    def means(self) -> Floats:
-        """(A,), the true value of each arm."""
-        return self.outcomes.reward

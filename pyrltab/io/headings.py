@@ -22,7 +22,7 @@ USUAL_NAMES = {
     "probability": "probabilities prob p",
     "weight": "weights count counts row_weight",
 }
-SEVERAL_COLUMNS = ("state", "next_state", "action", "episode")
+SEVERAL_COLUMNS = ("state", "next_state", "action", "episode", "by")
 TIME_ROLES = ("time", "counter")  # any other column may be a counter, against which the time is checked
 NUMERIC_ROLES = ("reward", "probability", "behavior_probability", "weight", *TIME_ROLES)
 TITLE_ADVICE = "If there is a title above the header, skip its lines with read_options={'skip_rows': 1}"

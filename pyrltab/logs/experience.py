@@ -31,6 +31,7 @@ COLUMNS = (
     "behavior_probability",
     "weight",
 )
+ROLES = (*COLUMNS[:6], "episode", "time", *COLUMNS[6:])  # of a table's columns
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -127,33 +128,21 @@ class Experience:
             read_options: for pyarrow's CSV reader, such as `encoding`, `decimal_point`, `timestamp_parsers`
                 and `skip_rows`.
         """
-        from pyrltab.logs.log_table import read_log
-
-        wanted = {
-            "state": state,
-            "action": action,
-            "reward": reward,
-            "next_state": next_state,
-            "terminated": terminated,
-            "truncated": truncated,
-            "episode": episode,
-            "time": time,
-            "behavior_probability": behavior_probability,
-            "weight": weight,
-        }
-        fields = read_log(
-            source,
-            wanted,
-            states=states,
-            actions=actions,
-            terminal=terminal,
-            ends=ends,
-            gaps=gaps,
-            read_options=read_options,
+        named = (
+            state,
+            action,
+            reward,
+            next_state,
+            terminated,
+            truncated,
+            episode,
+            time,
+            behavior_probability,
+            weight,
         )
-        pair_count(len(fields["states"]), len(fields["actions"]))
-        fields["_given_legal"] = None if legal is None else arrays.legal_mask(legal)
-        return cls._adopt(fields)._checked_against_legal()
+        reading = {"terminal": terminal, "ends": ends, "gaps": gaps, "read_options": read_options}
+        labels = {"states": states, "actions": actions, "legal": legal}
+        return read_experience(source, None, **dict(zip(ROLES, named, strict=True)), **reading, **labels)[0]
 
     @classmethod
     def from_minari(cls, dataset: Any) -> Experience:
@@ -459,6 +448,20 @@ class Experience:
         order = order if self.weight is None else f"of total weight {self.weight.sum():,.10g}"
         actions = f"{self.n_actions:,} actions" if self.has_actions else "no actions"
         return f"Experience({len(self):,} rows {order}, {self.n_states:,} states, {actions})"
+
+
+def read_experience(
+    source: Any, by: Any, *, legal: Any = None, **options: Any
+) -> tuple[Experience, tuple[Labels, Ints] | None]:
+    """`from_table`. If `by` names a column, also the subjects in it, and each row's."""
+    from pyrltab.logs.log_table import read_log
+
+    wanted = {role: options.pop(role, None) for role in ROLES} | {"by": False if by is None else by}
+    fields = read_log(source, wanted, **options)
+    pair_count(len(fields["states"]), len(fields["actions"]))
+    subjects = None if by is None else (fields.pop("subjects"), fields.pop("subject"))
+    fields["_given_legal"] = None if legal is None else arrays.legal_mask(legal)
+    return Experience._adopt(fields)._checked_against_legal(), subjects
 
 
 def require_experience(given: Any) -> Experience:

@@ -41,12 +41,12 @@ def read_log(
     source: Any,
     wanted: dict[str, Any],
     *,
-    states: Any,
-    actions: Any,
-    terminal: Any,
-    ends: str | None,
-    gaps: str | None,
-    read_options: Mapping[str, Any] | None,
+    states: Any = None,
+    actions: Any = None,
+    terminal: Any = None,
+    ends: str | None = None,
+    gaps: str | None = None,
+    read_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The checked columns and labels of an `Experience`."""
     ends = None if ends is None else choice("ends", ends, ("terminated", "truncated"))
@@ -245,9 +245,12 @@ class _Rows:
             chance = columns[role] = table.numbers(role)[self.order]
             self._require_numbers(role, chance)
             self.require(((chance > 0) & (chance <= 1)) | unused, role, "it must be above 0 and at most 1")
+        about: dict[str, Any] = {"states": self.states, "actions": actions, "has_actions": "action" in table}
+        if "by" in table:
+            about["subjects"], (subject,) = table.labels(["by"])
+            columns["subject"] = subject[self.order]
         if unused.any():
             columns = {name: column[~unused] for name, column in columns.items() if column is not None}
-        about = {"states": self.states, "actions": actions, "has_actions": "action" in table}
         return {"behavior_probability": None, "weight": None} | columns | about
 
     def _require_numbers(self, role: str, column: Floats) -> None:

@@ -42,9 +42,15 @@ def arrange(table: Table, is_time_named: bool, needs_exact_order: bool) -> Arran
     last, unsure = np.zeros((2, len(table)), np.bool_)
     episode: Ints = np.zeros(len(table), np.int32)
     grouped: Ints | slice = slice(None)
-    if "episode" in table:
-        ids, (episode,) = table.labels(["episode"])
-        if np.count_nonzero(episode[1:] != episode[:-1]) >= len(ids):
+    if roles := [role for role in ("by", "episode") if role in table]:
+        for role in roles:  # each subject's episodes are its own, whatever their ids
+            ids, (codes,) = table.labels([role])
+            episode = (
+                codes
+                if role == roles[0]
+                else np.unique(episode * np.int64(len(ids)) + codes, return_inverse=True)[1]
+            )
+        if np.count_nonzero(episode[1:] != episode[:-1]) > episode.max():
             grouped = _sorted_rows(episode, None)
     goes_on = np.diff(episode[grouped]) == 0
     order, is_moved, ties = grouped, False, goes_on
@@ -71,7 +77,7 @@ def arrange(table: Table, is_time_named: bool, needs_exact_order: bool) -> Arran
         _refuse_newest_first(table)
     if (runs := table.runs()) is not None:
         unsure[:-1] = ties & (np.diff(runs[order]) != 0)
-    last[:-1], last[-1] = np.diff(episode[order]) != 0, "episode" in table
+    last[:-1], last[-1] = np.diff(episode[order]) != 0, bool(roles)
     return Arrangement(order, last, unsure, grouped if is_moved and not is_time_named else None)
 
 

@@ -87,9 +87,10 @@ def _chain(view: View, policy: Any) -> Model:
 
 def _rows_by_step(mdp: MDP, policy: Any, horizon: int | None) -> list[Any] | None:
     """A policy that changes with the step, as one policy for each; None for any other."""
-    if isinstance(policy, Solution) and policy.horizon is not None:
+    if getattr(policy, "horizon", None) is not None:
         if policy.horizon != horizon:
-            raise ValueError(f"this solution is for horizon={policy.horizon}; evaluate it with that horizon")
+            kind = "solution" if isinstance(policy, Solution) else "agent"
+            raise ValueError(f"this {kind} is for horizon={policy.horizon}; evaluate it with that horizon")
         return [LabelledPolicy(policy.states, policy.actions, row) for row in policy.policy]
     if horizon is None or not isinstance(policy, (np.ndarray, list)):
         return None

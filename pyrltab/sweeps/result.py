@@ -17,7 +17,8 @@ from pyrltab.sweeps.grid import AGENT_AXIS, Axes, describe, spell
 from pyrltab.sweeps.spec import COLUMNS, EPISODE_METRICS, METRICS, NEED_TOTALS, TABLE_METRICS
 from pyrltab.sweeps.statistics import BiasVariance, Summary
 
-COSTS = frozenset(("length", "rms_error", "value_error", "regret", "exploitability"))  # lower is better
+# Lower is better.
+COSTS = frozenset(("length", "rms_error", "value_error", "regret", "cumulative_regret", "exploitability"))
 FLOWS = NEED_TOTALS["steps"] | NEED_TOTALS["episodes"]  # measured on steps, and not on the table
 DISCOUNTED = frozenset(
     ("rms_error", "value_error", "policy_value", "regret", "exploitability")
@@ -171,7 +172,8 @@ class SweepResult:
     def score(self, metric: str | None = None, *, over: str = "all", confidence: float = 0.95) -> Summary:
         """Each setting's mean `over` "all" of a run, or at its "last" point, with its interval.
 
-        A mean over all of a run's episodes or steps does not depend on how they fall into bins.
+        A mean over all of a run's episodes or steps does not depend on how they fall into bins. The score of
+        "cumulative_regret" is always its last point, which is the total.
         """
         return statistics.summarise(self._score(metric, over), confidence)
 
@@ -320,7 +322,7 @@ class SweepResult:
         return np.asarray(self._score(metric, over)[0] == self._run_counts())
 
     def _require_one_span(self, metric: str) -> None:
-        if self.stopped is not None and self.stopped.any() and metric in FLOWS:
+        if self.stopped is not None and self.stopped.any() and metric in {*FLOWS, "cumulative_regret"}:
             raise ValueError(
                 f"runs stopped at different times, so their {metric!r} cannot be ranked; compare run_steps, "
                 "or a metric of the table such as 'regret'"
@@ -406,6 +408,7 @@ class SweepResult:
 
     def _score(self, metric: str | None, over: str) -> Floats:
         metric, is_last = self._metric(metric), choice("over", over, ("all", "last")) == "last"
+        is_last |= metric == "cumulative_regret"
         if (
             is_last
             or self.totals is None

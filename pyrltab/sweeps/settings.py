@@ -9,18 +9,20 @@ import numpy as np
 
 from pyrltab import _tiers
 from pyrltab._checks import MAX_COUNT
-from pyrltab._engine import MOST_LANE_ACTIONS, RunTemplate
+from pyrltab._engine import MOST_LANE_ACTIONS, CompiledWorld, RunTemplate
 from pyrltab._typing import Floats
 from pyrltab.agents.binding import EnvBinding, Environment, require_an_end
 from pyrltab.agents.learning import enter, require_a_policy
 from pyrltab.agents.spec import AgentSpec
 from pyrltab.agents.state import AgentState
+from pyrltab.envs.bandits import DriftingBandit
 from pyrltab.models.adapt import Stepped, as_mdp
 from pyrltab.models.mdp import MDP
 from pyrltab.solvers import evaluate, solve
 from pyrltab.solvers.fixed_points import time_shares
+from pyrltab.solvers.gaps import regret_gaps
 from pyrltab.solvers.limits import optimum_within, worst_within
-from pyrltab.sweeps.spec import TABLE_METRICS, SweepSpec
+from pyrltab.sweeps.spec import ACTION_METRICS, TABLE_METRICS, SweepSpec
 
 TIE = 1e-12  # relative; action values this close differ only by rounding
 
@@ -34,6 +36,7 @@ class Truth(NamedTuple):
     start_value: float | None = None
     optimal: Floats | None = None  # (S, A): 1 for an optimal action
     shares: Floats | None = None  # of the steps that are taken in each state
+    gaps: Floats | None = None  # see `regret_gaps`
 
 
 class Setting(NamedTuple):
@@ -81,7 +84,10 @@ class Setting(NamedTuple):
                 spec.own_metrics.measure, env.env if isinstance(env, Stepped) else env, self.template
             )
         world = self.binding.world(self.template)
-        return RunTemplate(self.template, world, self.truth.optimal, scored, exact, start, shares, measure)
+        marks, gaps = self.truth.optimal, self.truth.gaps
+        if isinstance(env, DriftingBandit) and isinstance(world, CompiledWorld):
+            marks, gaps = env._marks_in(world.memory)
+        return RunTemplate(self.template, world, marks, gaps, scored, exact, start, shares, measure)
 
 
 def scoring_horizon(gamma: float, limit: int | None) -> int | None:
@@ -109,7 +115,7 @@ def make_setting(agent: AgentSpec, env: Environment, spec: SweepSpec, truths: di
         _layout(template),
         None if isinstance(env, MDP) else id(env),
     )
-    in_lanes = not spec.stable_steps and _fits_lanes(agent, binding)
+    in_lanes = not spec.stable_steps and _fits_lanes(agent, binding) and _is_steady(truth)
     if in_lanes and isinstance(binding.env, MDP):
         _hide_illegal_values(template)
         schedules = [each if each.clock != "never" else None for each in (agent.alpha, agent.explore)]
@@ -129,7 +135,7 @@ def settings_like(firsts: list[Setting], env: Environment, spec: SweepSpec) -> l
     truths: dict[Any, Any] = {}
     bindings: dict[int, EnvBinding] = {}
     settings = []
-    for template, first, _, key, in_lanes, _ in firsts:
+    for template, first, first_truth, key, in_lanes, _ in firsts:
         agent = template.spec
         if not is_alike or agent.exploring_starts or agent.uses_ratios or agent.legal is not None:
             settings.append(make_setting(agent, env, spec, truths))
@@ -140,10 +146,19 @@ def settings_like(firsts: list[Setting], env: Environment, spec: SweepSpec) -> l
         if first.can_end and not binding.can_end:
             require_an_end(agent, binding, template.arrays)
             binding.can_end = True
+        truth = _truth(template, binding, spec.metrics, truths)
+        is_same = _is_steady(truth) == _is_steady(first_truth)
         settings.append(
-            Setting(template, binding, _truth(template, binding, spec.metrics, truths), key, in_lanes)
+            Setting(template, binding, truth, key, in_lanes)
+            if is_same
+            else make_setting(agent, env, spec, truths)
         )
     return settings
+
+
+def _is_steady(truth: Truth) -> bool:
+    """Lanes cannot count a regret that depends on the steps left."""
+    return truth.gaps is None or len(truth.gaps) == 1
 
 
 def _are_alike(env: Environment, other: Environment | None) -> bool:
@@ -184,7 +199,7 @@ def _truth(
     template: AgentState, binding: EnvBinding, metrics: tuple[str, ...], truths: dict[Any, Any]
 ) -> Truth:
     env, wanted = binding.given, TABLE_METRICS.intersection(metrics)
-    if not wanted:
+    if not wanted or (isinstance(env, DriftingBandit) and wanted <= ACTION_METRICS):
         return Truth()
     if not isinstance(env, MDP):
         also = ', and an agent without states="any"' * template.spec.grows
@@ -193,7 +208,24 @@ def _truth(
         )
     if "exploitability" in wanted:
         raise ValueError("the metric 'exploitability' is for games; with one agent, use 'regret'")
+    truth = _judged(template, env, binding, wanted - {"cumulative_regret"}, truths)
+    if "cumulative_regret" in wanted:
+        if (key := (id(env), "gaps", binding.limit)) not in truths:
+            truths[key] = env, regret_gaps(env, None if binding.limit == MAX_COUNT else binding.limit)
+        truth = truth._replace(gaps=truths[key][1])
+    return truth
+
+
+def _judged(
+    template: AgentState, env: MDP, binding: EnvBinding, wanted: frozenset[str], truths: dict[Any, Any]
+) -> Truth:
+    """The answers that depend on the agent's gamma or policy."""
     is_control = template.spec.is_control
+    if template.spec.horizon and (unfit := wanted - {"estimate"}):
+        raise ValueError(
+            f"the metric {min(unfit)!r} is for a policy that does not change with the step; judge "
+            f"{template.spec.name} by 'cumulative_regret'"
+        )
     if not is_control and (unfit := wanted - {"estimate", "rms_error", "value_error"}):
         raise ValueError(f"the metric {min(unfit)!r} is for control agents, and not {template.spec.name}")
     if is_control and "value_error" in wanted:

@@ -21,14 +21,16 @@ METRICS = {
     "rms_error": "RMS error of the state values",
     "value_error": "RMS error, weighted by time spent",
     "policy_value": "value of the greedy policy",
-    "regret": "regret of the greedy policy",
+    "regret": "simple regret",
+    "cumulative_regret": "cumulative regret",
     "exploitability": "gain from a best response",
 }
 EPISODE_METRICS = frozenset(("return", "length"))
 # Bins of steps hold unequal numbers of episodes, and the reverse, so these means cannot be had from bins.
 NEED_TOTALS = {"steps": EPISODE_METRICS, "episodes": frozenset(("reward", "optimal_action"))}
 POLICY_METRICS = frozenset(("policy_value", "regret"))
-TABLE_METRICS = POLICY_METRICS | {"optimal_action", "estimate", "rms_error", "value_error", "exploitability"}
+ACTION_METRICS = frozenset(("optimal_action", "cumulative_regret"))
+TABLE_METRICS = POLICY_METRICS | ACTION_METRICS | {"estimate", "rms_error", "value_error", "exploitability"}
 DEFAULT_POINTS = {"episodes": 1000, "steps": 100}
 COLUMNS = ("run", "seed", "metric", "episodes", "steps")  # of `to_columns`, besides the axes
 

@@ -15,6 +15,7 @@ from pyrltab._resources import require_memory
 from pyrltab._typing import Array, Ints
 from pyrltab.agents.base import Agent
 from pyrltab.agents.learning import stable_span
+from pyrltab.envs.bandits import DriftingBandit
 from pyrltab.errors import DivergenceWarning
 from pyrltab.models.compiled_env import CompiledEnv
 from pyrltab.models.games.game import Game
@@ -80,10 +81,10 @@ def sweep(  # type: ignore[misc]
         stop_when_stable: end a run once its greedy policy has not changed for this many steps.
         seed: fixes the runs' seeds. By default it is the agent's, if that was given one, and else fresh.
         metrics: any of "return", "length" and "reward"; and on a table "optimal_action", "estimate",
-            "rms_error", "value_error", "policy_value" and "regret"; in a game, "policy_value" and
-            "exploitability". The default is "return", or "reward" where no episode can end. A function of a
-            run's table, or `{name: function}`, is a metric of your own; if it has a parameter `env`, it gets
-            the environment too.
+            "rms_error", "value_error", "policy_value", "regret" and "cumulative_regret"; in a game,
+            "policy_value" and "exploitability". The default is "return", or "reward" where no episode can
+            end. A function of a run's table, or `{name: function}`, is a metric of your own; if it has a
+            parameter `env`, it gets the environment too.
         points: how many bins a curve has, or the steps or episodes at which each ends. By default there
             is one for each episode, up to 1,000, or 100 of a step budget.
         keep_curves: False keeps only the statistics across runs, in memory that hardly grows with `runs`.
@@ -154,10 +155,12 @@ def sweep(  # type: ignore[misc]
 
 
 def _is_continuing(env: Any, max_steps: float | None) -> bool:
-    if not isinstance(env, MDP | Game) or (env.max_steps if max_steps is None else time_limit(max_steps)):
+    if not isinstance(env, MDP | Game | DriftingBandit):
+        return False
+    if env.max_steps if max_steps is None else time_limit(max_steps):
         return False
     table = env._joint if isinstance(env, Game) else env
-    return table is None or not table._rows.terminated.any()
+    return not isinstance(table, MDP) or not table._rows.terminated.any()
 
 
 def _open_checkpoint(path: str | os.PathLike[str] | None, key: Any) -> Any:

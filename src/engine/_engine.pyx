@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 
 from agent cimport (
-    DIVERGED, EPISODE_TOO_LONG, OUT_OF_MEMORY, SIMULATOR_FAILED, SIMULATOR_OBSERVATION, SIMULATOR_REWARD,
-    SIMULATOR_STATE, TRUNCATED_AVERAGE, TRUNCATED_LATE,
+    DIVERGED, EPISODE_TOO_LONG, OUT_OF_MEMORY, PAST_HORIZON, REWARD_OUT_OF_RANGE, SIMULATOR_FAILED,
+    SIMULATOR_OBSERVATION, SIMULATOR_REWARD, SIMULATOR_STATE, TRUNCATED_AVERAGE, TRUNCATED_LATE,
 )
 from pyrltab.interface cimport (
     PYRLTAB_BAD_ACTION, PYRLTAB_BAD_REWARD, PYRLTAB_BAD_STATE, PYRLTAB_CANNOT_TRUNCATE,
@@ -50,6 +50,8 @@ FAULTS = {
     SIMULATOR_STATE: "simulator state",
     SIMULATOR_REWARD: "simulator reward",
     SIMULATOR_OBSERVATION: "simulator observation",
+    REWARD_OUT_OF_RANGE: "reward out of range",
+    PAST_HORIZON: "past horizon",
 }
 cdef dict REFUSALS = {
     PYRLTAB_BAD_STATE: "state",
@@ -93,6 +95,7 @@ include "drivers/worlds.pxi"
 include "drivers/learn.pxi"
 include "drivers/templates.pxi"
 include "drivers/batch.pxi"
+include "drivers/likelihood.pxi"
 include "drivers/play.pxi"
 include "drivers/match.pxi"
 include "drivers/matches.pxi"

@@ -25,6 +25,9 @@ cdef struct Run:
     Agent* agent
     const Sampler* sampler
     const double* marks  # a number for each pair, added to the tally when it is taken; may be NULL
+    const double* gaps  # the regret of each pair, in a row for each number of steps left; may be NULL
+    int64_t gap_rows  # the last row stands for any more steps
+    double regret
     int64_t time_limit
     int64_t steps_left  # these two count down to the next point of the curve
     int64_t episodes_left

@@ -62,6 +62,8 @@ cdef struct Block:
     word tries
     word marks
     real marked
+    word gaps
+    real regret
     real average
     real beta
     word halves
@@ -86,6 +88,7 @@ cdef struct LaneSpec:
     bint ragged
     bint noisy
     bint marked
+    bint has_gaps
     bint counts_visits
     int64_t clock
     int64_t end

@@ -63,7 +63,7 @@ cdef void park(Block* block, const LaneSpec* spec, int lane) noexcept nogil:
     each_word(block.halves)[lane] = address(spec.sink)
     each_word(block.slots)[lane] = address(spec.zeros)
     each_word(block.spans)[lane] = address(spec.zeros)
-    each_word(block.marks)[lane] = address(spec.zeros)
+    each_word(block.marks)[lane] = each_word(block.gaps)[lane] = address(spec.zeros)
     each_word(block.tries)[lane] = address(spec.scrap)
     set_schedule(&block.alpha, lane, ScheduleState(0.0, 0.0), spec.scrap)
     set_schedule(&block.explore, lane, ScheduleState(0.0, 0.0), spec.scrap)
@@ -103,7 +103,8 @@ cdef void take_run(Block* block, const LaneSpec* spec, int lane, Run* run) noexc
     each_word(block.width)[lane] = run.sampler.width
     each(block.real_width)[lane] = run.sampler.width
     each_word(block.marks)[lane] = address(run.marks)
-    each(block.marked)[lane] = 0.0
+    each_word(block.gaps)[lane] = address(run.gaps)
+    each(block.marked)[lane], each(block.regret)[lane] = 0.0, run.regret
     each_word(block.joined)[lane] = spec.clock
     each_word(block.due)[lane] = spec.clock + min(run.steps_left, spec.end - spec.clock)
 
@@ -140,7 +141,7 @@ cdef void hand_back(Block* block, const LaneSpec* spec, int lane) noexcept nogil
     agent.episode_steps = spec.clock - each_word(block.began)[lane]
     agent.episode_return = each(block.episode_return)[lane]
     run.steps_left -= spec.clock - each_word(block.joined)[lane]
-    run.tally.marks += each(block.marked)[lane]
+    hand_over_marks(block, run, lane)
     if not is_sane(each(block.peak)[lane]):
         run.agent.fault = DIVERGED
 
@@ -166,8 +167,7 @@ cdef inline bint end_in_place(
     hold_nothing(block, spec, lane)
     run.episodes_left -= 1
     if run.episodes_left == 0:
-        run.tally.marks += each(block.marked)[lane]
-        each(block.marked)[lane] = 0.0
+        hand_over_marks(block, run, lane)
         batch.close_point(batch.owner, run)
     start_episode(block, spec, lane)
     return True
@@ -184,8 +184,7 @@ cdef inline bint close_in_place(
     if run.points_left == 1 or spec.clock >= spec.end or not is_sane(each(block.peak)[lane]):
         return False
     run.agent.episode_return = each(block.episode_return)[lane]
-    run.tally.marks += each(block.marked)[lane]
-    each(block.marked)[lane] = 0.0
+    hand_over_marks(block, run, lane)
     batch.close_point(batch.owner, run)
     each_word(block.joined)[lane] = spec.clock
     each_word(block.due)[lane] = spec.clock + min(run.steps_left, spec.end - spec.clock)
@@ -201,3 +200,8 @@ cdef void settle(Block* block, LaneSpec* spec, const LaneBatch* batch, int lane)
     else:
         park(block, spec, lane)
         spec.n_active -= 1
+
+
+cdef inline void hand_over_marks(Block* block, Run* run, int64_t lane) noexcept nogil:
+    run.tally.marks += each(block.marked)[lane]
+    run.regret, each(block.marked)[lane] = each(block.regret)[lane], 0.0

@@ -106,8 +106,10 @@ cdef void make_spec(LaneSpec* spec, const Run* run) noexcept nogil:
     spec.alpha, spec.explore = agent.alpha_schedule, agent.explore_schedule
     spec.plain_policy = agent.cumulative == NULL and agent.choices == NULL
     spec.stochastic, spec.marked = run.sampler.stochastic, run.marks != NULL
+    spec.has_gaps = run.gaps != NULL
     spec.ragged, spec.noisy = run.sampler.spans != NULL, run.sampler.noise != NULL
-    spec.counts_visits = agent.ticks_each_step or spec.marked or spec.alpha.clock in (BY_STEP, BY_VISIT)
+    spec.counts_visits = agent.ticks_each_step or spec.alpha.clock in (BY_STEP, BY_VISIT)
+    spec.counts_visits |= spec.marked or spec.has_gaps
 
 
 cdef void run_lanes(const LaneBatch* batch, int64_t steps) noexcept nogil:

@@ -83,6 +83,8 @@ cdef inline void count_visits(Rule rule, Block* block, const LaneSpec* spec) noe
             (<double*><uintptr_t>each_word(block.tries)[lane])[each_word(pairs)[lane]] += 1.0
     if spec.marked:
         block.marked += load_at(block.marks + (pairs << 3))
+    if spec.has_gaps:
+        block.regret += load_at(block.gaps + (pairs << 3))
 
 
 cdef inline void act(Rule rule, Block* block, const LaneSpec* spec, int64_t width) noexcept nogil:

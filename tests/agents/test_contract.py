@@ -24,7 +24,7 @@ def test_replay_and_update_match_learn(make, env):
     learner = make(seed=5)
     log = learner.learn(env, steps=STEPS, record=True).experience
     assert len(log) == STEPS
-    assert (table(learner) != make().initial).any()
+    assert (table(learner) != (make().initial or 0)).any()
     assert_same_bits(table(make(seed=5).replay(log)), table(learner))
 
     stepwise = make(seed=5, legal=env.legal)
@@ -63,7 +63,8 @@ def test_calls_add_up_whatever_is_read_or_copied_between_them(make, env):
 
 def test_a_gap_and_end_episode_both_mean_truncation(make):
     rows = [(0, 0, 1.0, 1, False), (1, 1, 2.0, 2, False), (3, 0, 4.0, 0, False), (0, 1, 8.0, 1, True)]
-    flagged, gapped, ended = (make(seed=0, n_states=4, n_actions=2, initial=1.0) for _ in range(3))
+    start = {"initial": 1.0} if make().initial is not None else {}
+    flagged, gapped, ended = (make(seed=0, n_states=4, n_actions=2, **start) for _ in range(3))
     for at, row in enumerate(rows):
         flagged.update(*row, at == 1)
         gapped.update(*row)

@@ -15,7 +15,7 @@ TASKS = {
 BUDGETS = {
     **dict.fromkeys([rl.QLearning, rl.Sarsa, rl.ExpectedSarsa, rl.DoubleQLearning], 100_000),
     **dict.fromkeys([rl.NStepSarsa, rl.TreeBackup, rl.SarsaLambda, rl.QLambda], 100_000),
-    **dict.fromkeys([rl.DynaQ, rl.PrioritizedSweeping], 30_000),
+    **dict.fromkeys([rl.ModelBased, rl.DynaQ, rl.PrioritizedSweeping], 30_000),
     **dict.fromkeys([rl.MonteCarloControl, rl.OffPolicyMonteCarloControl], 1_000_000),
     **dict.fromkeys([rl.Reinforce, rl.ActorCritic], 1_000_000),
 }

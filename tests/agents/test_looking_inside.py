@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from catalogue import EVERY_AGENT, TASKS, assert_same_bits, table
+from catalogue import AGENTS, EVERY_AGENT, ON_WEIGHTS, TASKS, assert_same_bits, table
 
 import pyrltab as rl
 from pyrltab.schedules import Linear, Polynomial
@@ -23,10 +23,16 @@ def test_one_row_agrees_with_the_table_and_changes_nothing(make):
             if isinstance(agent, rl.ControlAgent):
                 assert agent.action(state) == agent.act(state, greedy=True) == table(agent)[state].argmax()
                 assert agent.policy.ndim == 2 or agent.policy[state] == agent.action(state)
-            agent.action_probabilities(state)
+            if not isinstance(agent, rl.Thompson):
+                agent.action_probabilities(state)
     twin.learn(env, steps=303)
     assert_same_bits(table(agent), table(twin))
 
+
+@pytest.mark.parametrize("name", sorted(EVERY_AGENT.keys() - {"thompson"}))
+def test_action_probabilities_are_those_of_act(name):
+    agent = EVERY_AGENT[name](seed=1)
+    agent.learn(TASKS["masked-noisy"](), steps=303)
     chances = agent.action_probabilities(4)
     counts = np.bincount([agent.act(4) for _ in range(4000)], minlength=7)
     np.testing.assert_allclose(counts / 4000, chances, atol=0.035)
@@ -62,7 +68,7 @@ def test_where_schedules_stand():
             call()
 
 
-@pytest.mark.parametrize("make", EVERY_AGENT.values(), ids=EVERY_AGENT)
+@pytest.mark.parametrize("make", (AGENTS | ON_WEIGHTS).values(), ids=AGENTS | ON_WEIGHTS)
 def test_the_last_error_of_a_one_step_episode_is_its_reward_less_the_value(make):
     agent = make(n_states=2, n_actions=2, initial=1.5, seed=0)
     assert math.isnan(agent.last_td_error)
@@ -76,5 +82,6 @@ def test_help_shows_every_keyword_with_the_default_that_it_has(kind):
     gamma = {"gamma": 0.5} if "gamma" in parameters else {}
     defaults = {name: each.default for name, each in parameters.items() if name != "gamma"}
     assert repr(kind(**gamma, **defaults)) == repr(kind(**gamma))
-    assert {"alpha", "initial", "seed", "n_states", "n_actions", "legal", "states"} <= defaults.keys()
+    assert {"seed", "n_states", "n_actions", "legal", "states"} <= defaults.keys()
+    assert {"alpha", "initial"} <= defaults.keys() or kind in (rl.ModelBased, rl.Thompson)
     assert "max_states: int = 10000000" in pydoc.render_doc(kind, renderer=pydoc.plaintext)

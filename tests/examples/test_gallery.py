@@ -36,7 +36,8 @@ def test_bandit_testbed():
     results = run("bandit_testbed", runs=400)
     late = results.pop("curves").mean("optimal_action")[:, -100:].mean(axis=1)
     assert late[0] > 0.72 > late[1] > 0.45 > late[2]
-    epsilon, ucb, optimistic = (result.score().mean for result in results.values())
+    epsilon, ucb, gradient, optimistic = (result.score().mean for result in results.values())
+    assert ucb.max() > gradient.max() > max(gradient[0], gradient[-1]) + 0.1
     assert ucb.max() > optimistic.max() > epsilon.max() > max(epsilon[0], epsilon[-1])
 
 
@@ -209,3 +210,22 @@ def test_pricing():
     assert (found["lengths"] == 1).mean() == pytest.approx(0.64, abs=0.2)
     rival = found["prices"][:, 1]
     assert rival[2] < rival[0] - 0.15 < rival[-1] - 0.1
+
+
+def test_gradient_bandit():
+    with_baseline, without = run("gradient_bandit", runs=200).mean()[..., -1]
+    assert with_baseline[0] > with_baseline[1] > without[0] > without[1]
+
+
+def test_regret():
+    arms, drifting, river = (result.score().mean for result in run("regret", runs=20).values())
+    assert arms[0] > arms[1] > arms[2]
+    assert drifting[0] > 1.3 * drifting[1]
+    assert river[0] > 30 * river[1:].max()
+
+
+def test_parameter_recovery():
+    truth, fit = run("parameter_recovery", subjects=40)
+    for name, values in truth.items():
+        assert np.mean(abs(fit.params[name] - values) < 2 * fit.standard_errors[name]) > 0.8
+        assert np.median(abs(fit.params[name] - values)) < 0.1

@@ -56,6 +56,10 @@ class Seats:
         for core in cores:
             if stable_steps and core.spec.is_control:
                 require_a_policy(core)
+            if stable_steps and core.spec.solver is not None:
+                raise ValueError(
+                    f"stop_when_stable would have to solve {core.spec.name}'s model at each move"
+                )
         return Match(cores, self.learns, stable_steps, copies)
 
     def step_cost(self, stable_steps: int) -> float:

@@ -156,7 +156,10 @@ class Table:
 
         `optional` and `named` are as for `Labeller`. A placeholder has the index EMPTY.
         """
-        columns, keyword = list(map(self._parts, roles)), None if roles[0] == "episode" else f"{roles[0]}s"
+        columns, keyword = (
+            list(map(self._parts, roles)),
+            None if roles[0] in ("episode", "by") else f"{roles[0]}s",
+        )
         if len(set(map(len, columns))) > 1:
             raise ValueError(f"{' and '.join(roles)} must have the same number of columns")
         declared = None if declared is None else as_labels(str(keyword), declared)

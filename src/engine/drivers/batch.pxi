@@ -20,6 +20,7 @@ cdef struct Outputs:
     double* lengths
     double* rewards
     double* marks
+    double* regrets
     double* errors
     double* weighted_errors
     double* estimates
@@ -66,6 +67,8 @@ cdef class Batch:
         self.setups = <const Setup**>start_of(self.setup_memory)
         for job, template in enumerate(templates):
             self.setups[job] = &template.setup
+            if template.world.simulator != NULL:  # which may keep them in its memory, and only the first runs
+                template.setup.marks, template.setup.gaps = first.setup.marks, first.setup.gaps
         self.bind_outputs(outputs, &first.core.agent)
 
     cdef bind_outputs(self, dict arrays, Agent* agent):
@@ -77,6 +80,7 @@ cdef class Batch:
             <double*>address_of(arrays.get("length"), 8 * points),
             <double*>address_of(arrays.get("reward"), 8 * points),
             <double*>address_of(arrays.get("optimal_action"), 8 * points),
+            <double*>address_of(arrays.get("cumulative_regret"), 8 * points),
             <double*>address_of(arrays.get("rms_error"), 8 * points),
             <double*>address_of(arrays.get("value_error"), 8 * points),
             <double*>address_of(arrays.get("estimate"), 8 * points),
@@ -173,6 +177,7 @@ cdef class Batch:
         self.world.prepare()
         self.stability = watch_policy(run.agent, self.stability.span)
         run.sampler, run.marks, run.time_limit = setup.sampler, setup.marks, setup.time_limit
+        run.gaps, run.gap_rows, run.regret = setup.gaps, setup.gap_rows, 0.0
         run.job, run.points_left = self.next_job, self.n_points
         run.carried_return, run.summaries_stale = 0.0, self.run_lanes != NULL
         self.outputs.steps[run.job] = 0
@@ -212,6 +217,8 @@ cdef class Batch:
             return True
         if agent.storage == OPEN_TABLE:
             check_user_table(agent)
+        if self.outputs.tables != NULL:
+            solve_model(agent)
         self.outputs.faults[2 * run.job] = agent.fault
         self.outputs.faults[2 * run.job + 1] = agent.fault_detail
         if self.outputs.tables != NULL:
@@ -234,6 +241,8 @@ cdef class Batch:
             out.rewards[at] = (run.tally.returns + open_return - run.carried_return) / width
         if out.marks != NULL:
             out.marks[at] = run.tally.marks / width
+        if out.regrets != NULL:
+            out.regrets[at] = run.regret if steps > 0 else NAN
         if self.lane_batch.points_read_tables:
             if steps > 0:
                 self.score_table(run, at)
@@ -255,6 +264,7 @@ cdef class Batch:
     cdef void score_table(self, Run* run, int64_t at) noexcept nogil:
         cdef const Outputs* out = &self.outputs
         cdef Agent* agent = run.agent
+        solve_model(agent)
         if scores_values(out):
             score(agent, self.setups[run.job], out, at)
         if out.policies != NULL:

@@ -17,10 +17,15 @@ cdef struct Task:
     LogColumns* recording  # may be NULL
 
 
-cdef void watch(const Task* task, const Step* step) noexcept nogil:
-    """Note a step for the caller, before the agent learns from it."""
-    if task.run.marks != NULL:
-        task.run.tally.marks += task.run.marks[pair_of(task.run.agent, step.state, step.action)]
+cdef void watch(const Task* task, const Step* step, int64_t later_steps) noexcept nogil:
+    """Note a step for the caller, before the agent learns from it. The time limit allows `later_steps`."""
+    cdef Run* run = task.run
+    cdef int64_t pair = pair_of(run.agent, step.state, step.action)
+    if run.marks != NULL:
+        run.tally.marks += run.marks[pair]
+    if run.gaps != NULL:
+        pair += min(later_steps, run.gap_rows - 1) * run.agent.n_states * run.agent.n_actions
+        run.regret += run.gaps[pair]
     if task.recording != NULL:
         record_step(task.recording, task.run.agent, step)
 
@@ -90,7 +95,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
                 break
             step.truncated = truncated | (left == left_at_limit)
             if watched:
-                watch(task, &step)
+                watch(task, &step, left - left_at_limit)
             if not observe(rule, agent, &step):
                 failed = True
                 break
@@ -115,7 +120,7 @@ cdef inline void interact(Rule rule, const Task* task, bint simulated, bint watc
 
 
 cdef void perform(const Task* task) noexcept nogil:
-    if task.recording != NULL or task.run.marks != NULL:
+    if task.recording != NULL or task.run.marks != NULL or task.run.gaps != NULL:
         interact(ANY_RULE, task, task.simulator != NULL, True)
     elif task.simulator != NULL:
         learn_in_simulator(task)

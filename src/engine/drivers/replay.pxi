@@ -56,23 +56,27 @@ cdef inline void prefetch_state(const Agent* agent, int64_t state) noexcept nogi
         prefetch(agent.greedy + state)
 
 
+cdef inline Step logged_step(Rule rule, Agent* agent, const LogColumns* log, int64_t row) noexcept nogil:
+    cdef Step step = Step(
+        log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
+        log.truncated[row] != 0, 0.0 if log.behavior == NULL else log.behavior[row],
+    )
+    if observes(rule, agent):
+        step.state = state_showing(agent, log.points + step.state * agent.linear.map.dims)
+        step.next_state = state_after(agent, step.state, log.points + step.next_state * agent.linear.map.dims)
+    return step
+
+
 cdef inline void replay_by(
     Rule rule, Agent* agent, LogColumns log, int64_t first, int64_t stop
 ) noexcept nogil:
-    cdef int64_t row, dims
+    cdef int64_t row
     cdef Step step
     cdef bint outgrows_cache = count_cells(agent) > 1 << 16 and agent.storage != WEIGHTS
     for row in range(first, stop):
         if rarely(outgrows_cache):
             prefetch_state(agent, log.next_state[min(row + 16, stop - 1)])
-        step = Step(
-            log.state[row], log.action[row], log.reward[row], log.next_state[row], log.terminated[row] != 0,
-            log.truncated[row] != 0, 0.0 if log.behavior == NULL else log.behavior[row],
-        )
-        if observes(rule, agent):
-            dims = agent.linear.map.dims
-            step.state = state_showing(agent, log.points + step.state * dims)
-            step.next_state = state_after(agent, step.state, log.points + step.next_state * dims)
+        step = logged_step(rule, agent, &log, row)
         learn_row(rule, agent, &step)
         if rarely(agent.fault != NO_FAULT):
             break

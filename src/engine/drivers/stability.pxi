@@ -20,6 +20,7 @@ cdef inline uint64_t policy_stamp(Agent* agent) noexcept nogil:
     """Summaries count each change. Without them a hash of the policy misses one that was undone."""
     cdef uint64_t stamp = agent.n_states
     cdef int64_t state
+    solve_model(agent)
     if agent.greedy != NULL:
         return stamp + agent.policy_changes
     for state in range(agent.n_states):

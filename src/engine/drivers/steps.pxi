@@ -14,7 +14,7 @@ cdef inline bint observe(Rule rule, Agent* agent, const Step* step) noexcept nog
     cdef Step rated
     if rule == ANY_RULE:
         return observe_by_own_rule(agent, step)
-    if not reserve_by(rule, agent):
+    if not reserve_by(rule, agent, step):
         return False
     if uses_linear(rule):
         note_step(agent, step)

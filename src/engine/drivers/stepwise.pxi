@@ -7,8 +7,8 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from agent cimport (
-    ANY_RULE, DIVERGED, NO_FAULT, NO_STATE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, Agent, Fault,
-    Step,
+    ANY_RULE, DIVERGED, NO_FAULT, NO_STATE, PAST_HORIZON, REWARD_OUT_OF_RANGE, RULE_FAILED, TRUNCATED_AVERAGE,
+    TRUNCATED_LATE, Agent, Fault, Step, uses_horizon,
 )
 from policies cimport count_legal
 from portable cimport claim, rarely, release
@@ -62,6 +62,10 @@ cdef inline int32_t take_fault_code(Agent* agent) noexcept nogil:
     agent.fault = NO_FAULT
     if fault == TRUNCATED_AVERAGE or fault == TRUNCATED_LATE:
         return PYRLTAB_CANNOT_TRUNCATE
+    if fault == REWARD_OUT_OF_RANGE:
+        return PYRLTAB_BAD_REWARD
+    if fault == PAST_HORIZON:
+        return PYRLTAB_BAD_STATE
     if fault == RULE_FAILED:
         return PYRLTAB_RULE_FAILED
     return PYRLTAB_DIVERGED if fault == DIVERGED else PYRLTAB_OUT_OF_MEMORY
@@ -164,6 +168,8 @@ cdef class Stepwise:
         try:
             if greedy and not core.spec.is_control:
                 raise ValueError(f"{core.spec.name} follows a given policy, and has no greedy action")
+            if greedy and uses_horizon(agent.rule):
+                raise ValueError("the best action depends on the step; use agent.action(state, step)")
             if greedy and legal is None and core.index is not None:
                 index = core.row_of(state)
             else:
@@ -171,6 +177,7 @@ cdef class Stepwise:
             if legal is not None and is_state(agent, index):
                 core.set_mask(index, legal, False)
             if greedy and core.has_row(index) and count_legal(agent, index) > 0:
+                core.solve()
                 action = best_action(agent, index)
             else:
                 action = checked_action(agent, index)

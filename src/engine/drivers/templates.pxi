@@ -12,6 +12,8 @@ cdef struct Setup:
     const Regions* regions
     const Sampler* sampler
     const double* marks
+    const double* gaps
+    int64_t gap_rows
     const double* exact  # these four are for the scored states
     const double* start
     const double* shares  # of the steps; may be NULL
@@ -30,16 +32,18 @@ cdef class RunTemplate:
     cdef object measure
 
     def __cinit__(
-        self, Core core not None, World world not None, marks, scored, exact, start, shares, measure
+        self, Core core not None, World world not None, marks, gaps, scored, exact, start, shares, measure
     ):
         """`measure(core)` gives the user's own metrics of a run, if there are any."""
         cdef int64_t n_scored = 0 if scored is None else len(scored)
+        cdef int64_t gap_rows = 0 if gaps is None else len(gaps)
+        cdef int64_t n_pairs = pair_of(&core.agent, core.agent.n_states, 0)
         self.core, self.world, self.measure = core, world, measure
-        self.arrays = marks, scored, exact, start, shares
+        self.arrays = marks, gaps, scored, exact, start, shares
         self.setup = Setup(
             &core.agent, &core.regions, world.sampler,
-            <double*>address_of(marks, 8 * pair_of(&core.agent, core.agent.n_states, 0)),
-            <double*>address_of(exact, 8 * n_scored), <double*>address_of(start, 8 * n_scored),
+            <double*>address_of(marks, 8 * n_pairs), <double*>address_of(gaps, 8 * gap_rows * n_pairs),
+            gap_rows, <double*>address_of(exact, 8 * n_scored), <double*>address_of(start, 8 * n_scored),
             <double*>address_of(shares, 8 * n_scored), <int32_t*>address_of(scored, 4 * n_scored), n_scored,
             world.time_limit,
         )

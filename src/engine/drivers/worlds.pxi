@@ -43,6 +43,7 @@ cdef class CompiledWorld(World):
     cdef Simulator functions
     cdef const uint8_t[::1] initial
     cdef double[::1] scratch
+    cdef readonly object memory  # as doubles
 
     def __cinit__(
         self, uintptr_t reset, uintptr_t step, memory, int64_t n_random, int64_t n_step_random, int64_t dims,
@@ -57,7 +58,7 @@ cdef class CompiledWorld(World):
             <void*>reset, <void*>step, random + n_random + dims, random, n_random, n_step_random,
             random + n_random,
         )
-        self.simulator = &self.functions
+        self.simulator, self.memory = &self.functions, self.scratch.base[margin + n_random + dims :]
 
     cdef void prepare(self) noexcept nogil:
         if self.initial.shape[0] > 0:

@@ -73,13 +73,20 @@ cdef double weigh(Agent* agent, int64_t state) noexcept nogil:
     return total
 
 
-cdef int64_t action_by_weight(Storage _storage, Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
+cdef inline int64_t action_at(
+    const Agent* agent, int64_t state, const double* weights, double position
+) noexcept nogil:
+    """The one at that position, if the weights are laid end to end."""
     cdef int64_t rank, chosen = 0
-    cdef double position = unit(bits) * weigh(agent, state), passed = 0.0
+    cdef double passed = 0.0
     for rank in range(count_legal(agent, state) - 1):
-        passed += agent.action_weights[rank]
+        passed += weights[rank]
         chosen += passed <= position
     return nth_legal(agent, state, chosen)
+
+
+cdef int64_t action_by_weight(Storage _storage, Agent* agent, int64_t state, uint64_t bits) noexcept nogil:
+    return action_at(agent, state, agent.action_weights, unit(bits) * weigh(agent, state))
 
 
 cdef double probability_by_weight(

@@ -83,7 +83,8 @@ cdef void forget_stale(Agent* agent, const Step* step) noexcept nogil:
             index = model.outcomes[index].same_pair
 
 
-cdef inline void remember(Agent* agent, const Step* step) noexcept nogil:
+cdef inline double remember(Agent* agent, const Step* step) noexcept nogil:
+    """Returns what the reward adds to its outcome's sum of squared deviations."""
     cdef PairModel* known = agent.model.pairs + pair_of(agent, step.state, step.action)
     cdef int32_t index = known.first
     cdef Outcome* outcome
@@ -100,10 +101,12 @@ cdef inline void remember(Agent* agent, const Step* step) noexcept nogil:
         index = add_outcome(agent, step.state, step.action, step.next_state, step.terminated)
     outcome = agent.model.outcomes + index
     outcome.count += 1.0
-    outcome.reward += (step.reward - outcome.reward) / outcome.count
+    cdef double surprise = step.reward - outcome.reward
+    outcome.reward += surprise / outcome.count
     agent.model.steps += 1.0
     known.count += 1.0
     known.last_tried = agent.model.steps
+    return surprise * (step.reward - outcome.reward)
 
 
 cdef inline const Outcome* recall(const Agent* agent, uint64_t bits) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.string cimport memcmp, memcpy
 
 from agent cimport (
     NO_FAULT, NO_STATE, OPEN_TABLE, RULE_FAILED, TRUNCATED_AVERAGE, TRUNCATED_LATE, WEIGHTS, Agent, Fault,
-    ScheduleState, storage_of, uses_user,
+    ScheduleState, storage_of, uses_solved, uses_user,
 )
 from portable cimport claim, rarely, release
 from pyrltab.interface cimport PYRLTAB_AGENT_CAPSULE, PYRLTAB_INTERFACE_VERSION, pyrltab_agent
@@ -254,6 +254,11 @@ cdef class Core:
             self.agent.fault = NO_FAULT
         self.raise_fault()
 
+    @cython.final
+    cdef inline int solve(self) except -1:
+        solve_model(&self.agent)
+        return self.raise_fault() if uses_solved(self.agent.rule) else 0
+
     def check_table(self):
         if self.agent.storage == OPEN_TABLE:
             check_user_table(&self.agent)
@@ -269,6 +274,8 @@ cdef class Core:
         if not (0 <= first <= end <= agent.capacity or agent.is_continuous):
             raise IndexError(f"the table has no rows from {first} to {end}")
         cdef object out, cells = end - first
+        if what != "probabilities":
+            self.solve()
         if agent.has_action_values:
             cells = (end - first, agent.n_actions)
         if what == "table":

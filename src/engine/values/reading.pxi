@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from agent cimport FIXED_EXPLORER, TRACE_DUTCH, WEIGHTS, Agent, uses_actor
+from agent cimport FIXED_EXPLORER, TRACE_DUTCH, WEIGHTS, Agent, is_stochastic, uses_actor, uses_preferences
 from policies cimport count_legal, nth_legal
 
 
@@ -13,6 +13,8 @@ cdef inline double state_estimate(Agent* agent, int64_t state) noexcept nogil:
     """What `agent.v` shows. It reads no greedy summary, since lanes do not keep them."""
     if uses_actor(agent.rule):
         return critic_value(agent, state)
+    if uses_preferences(agent.rule):
+        return agent.preferences.means[state]
     if not agent.has_action_values:
         return state_value(agent.storage, agent, state)
     if agent.explorer == FIXED_EXPLORER and agent.greedy == NULL:
@@ -52,7 +54,7 @@ cdef void read_learned(Agent* agent, double* out) noexcept nogil:
     """What a sweep keeps of a run: its table or, if it has none, its probabilities or its weights."""
     if agent.is_continuous:
         read_weights(agent, out)
-    elif uses_actor(agent.rule):
+    elif is_stochastic(agent.rule):
         read_all_probabilities(agent, out)
     else:
         read_table(agent, 0, agent.n_states, out)

@@ -1,0 +1,1 @@
+"""Fit agents to the choices that people or animals made."""
