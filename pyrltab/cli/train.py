@@ -41,7 +41,6 @@ AGENTS: dict[str, Any] = {
     "differential-q-learning": rl.DifferentialQLearning,
     "reinforce": rl.Reinforce,
     "actor-critic": rl.ActorCritic,
-    "thompson": rl.Thompson,
     "gradient-bandit": rl.GradientBandit,
     "td": rl.TD,
     "n-step-td": rl.NStepTD,
